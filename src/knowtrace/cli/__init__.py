@@ -1,0 +1,1 @@
+"""The `knowtrace` command: parse, call the library, present."""

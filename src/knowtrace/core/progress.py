@@ -1,0 +1,23 @@
+"""Lets long work say how far it is, to whoever is watching. By default nobody is."""
+
+from contextvars import ContextVar
+from typing import Protocol
+
+
+class Watcher(Protocol):
+    def begin(self, stage: str, total: int | None) -> None: ...
+
+    def advance(self, amount: int) -> None: ...
+
+
+watcher: ContextVar[Watcher | None] = ContextVar("watcher", default=None)
+
+
+def begin_stage(stage: str, total: int | None = None) -> None:
+    if current := watcher.get():
+        current.begin(stage, total)
+
+
+def advance_progress(amount: int) -> None:
+    if current := watcher.get():
+        current.advance(amount)

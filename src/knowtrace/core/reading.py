@@ -1,0 +1,19 @@
+"""The options that say how to read a log. Every function that takes data takes them, and a model keeps them."""
+
+from collections.abc import Mapping
+from typing import Any, Literal, TypedDict
+
+ROLES = ("student", "skill", "correct", "item", "order", "step")
+
+
+class ReadOptions(TypedDict, total=False):
+    student: str | None
+    skill: str | None
+    correct: str | None
+    item: str | Literal[False] | None
+    order: str | Literal[False] | None
+    step: str | Literal[False] | None
+    pass_mark: float | None
+    outcomes: Mapping[Any, int] | None
+    day_first: bool | None
+    attempts: Literal["all", "first"] | None

@@ -1,0 +1,119 @@
+"""`fit`: from data and options to a `Model`."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any, Unpack
+
+import numpy as np
+
+from knowtrace.core import checks, status
+from knowtrace.core.errors import KnowtraceError, listed
+from knowtrace.core.parameters import DEFAULT_THRESHOLD, NAMES, NO_EVIDENCE, Parameters
+from knowtrace.core.progress import begin_stage
+from knowtrace.core.reading import ReadOptions
+from knowtrace.fitting import auto
+from knowtrace.fitting.job import Estimates, Job
+from knowtrace.fitting.limits import check_named_skills, limits_and_priors
+from knowtrace.fitting.options import OPTION_NAMES, Options, checked_options
+from knowtrace.kernels import box
+from knowtrace.kernels.climb import totals_at
+from knowtrace.kernels.likelihood import LOG_LIKELIHOOD
+from knowtrace.logs.log import Log
+from knowtrace.logs.read import as_log
+from knowtrace.model.columns import COLUMNS
+from knowtrace.model.model import Model
+
+_ESTIMATORS: dict[str, Callable[[Job], Estimates]] = {"auto": auto.estimate}
+
+
+def fit(
+    data: Any,
+    *,
+    method: str = "auto",
+    forgetting: bool = False,
+    threshold: float = DEFAULT_THRESHOLD,
+    constraints: str = "valid",
+    bounds: Mapping[str, Any] | None = None,
+    fixed: Mapping[str, Any] | None = None,
+    beta_priors: Mapping[str, Any] | None = None,
+    pooling: float | None = None,
+    start: Model | None = None,
+    keep_skills: bool = False,
+    iterations: int | None = None,
+    tolerance: float | None = None,
+    **read_options: Unpack[ReadOptions],
+) -> Model:
+    """Fit each skill's BKT parameters.
+
+    Args:
+        data: a path, a pandas, Polars or Arrow table, or a `Log`.
+        method: how to estimate.
+        forgetting: also estimate `forget`.
+        threshold: the belief that counts as mastery. Wrong answers alone never reach it.
+        constraints: "valid", "half" (also guess and slip under 0.5) or "none".
+        bounds: such as `{"guess": (0, 0.3)}`, or by skill, `{"guess": {"fractions": (0, 0.3)}}`.
+        fixed: such as `{"slip": 0.1}`, or by skill.
+        beta_priors: such as `{"learn": (2, 8)}`, or by skill.
+        pooling: the pull toward the fit of all skills, in made-up answers; 0 gives maximum likelihood.
+        start: a model to start from. Its way of reading a log is used again.
+        keep_skills: keep those skills of `start` that the data lacks.
+        iterations: the most steps for one skill.
+        tolerance: stop when a step gains less log-likelihood than this.
+        read_options: as for `read_log`.
+    """
+    arguments = locals()
+    checks.known_options(read_options, [*OPTION_NAMES, *ReadOptions.__annotations__])
+    options = checked_options({name: arguments[name] for name in OPTION_NAMES})
+    return fit_log(log_to_fit(data, options, read_options), options)
+
+
+def log_to_fit(data: Any, options: Options, read_options: Mapping[str, Any]) -> Log:
+    """Read the data, and check that the options suit it."""
+    limits_and_priors(options, [None])  # Refuses a contradiction before the wait for a large file.
+    log = as_log(data, read_options, options.start and options.start.read_options)
+    kept = options.start.skills if options.start and options.keep_skills else ()
+    check_named_skills(options, [*log.skills.names.to_list(), *kept])
+    return log
+
+
+def fit_log(log: Log, options: Options) -> Model:
+    begin_stage("Grouping")
+    job, sequences = Job(log, options), log.sequences
+    answers = np.diff(sequences.skill_offsets) - sequences.count_by_skill(NO_EVIDENCE)
+    if not answers.any():
+        raise KnowtraceError(f"{log.source.name} holds no right or wrong answers, only practice without evidence (-1).")
+
+    parameters, pooled, statuses, log_likelihoods = _ESTIMATORS[options.method](job)
+    if log_likelihoods is None:
+        log_likelihoods = totals_at(sequences, log.forests, parameters[:, :, None])[:, LOG_LIKELIHOOD, 0]
+    if len(impossible := np.flatnonzero(~np.isfinite(log_likelihoods))):
+        raise KnowtraceError(
+            f"The values of 0 or 1 in fixed or bounds make the answers to {listed(job.skills[k] for k in impossible)} "
+            "impossible. Move them a little way inside, such as 0.001."
+        )
+    for skill in np.flatnonzero(answers == 0):
+        statuses[skill] = status.NO_EVIDENCE
+
+    columns = {
+        "skill": job.skills,
+        **dict(zip(NAMES, parameters.T.tolist(), strict=True)),
+        "students": np.diff(sequences.skill_starts).tolist(),
+        "answers": answers.tolist(),
+        "log_likelihood": log_likelihoods.tolist(),
+        "status": statuses,
+    }
+    model = Model(columns, Parameters(*pooled.tolist()), options.threshold, options.method, options.record(), dict(log.options))
+    return _with_kept_skills(model, options.start, job) if options.start and options.keep_skills else model
+
+
+def _with_kept_skills(model: Model, start: Model, job: Job) -> Model:
+    """Add the start's other skills, moved only where this fit's options rule their parameters out."""
+    fitted = set(model.skills)
+    rows = [row for row, skill in enumerate(start.skills) if skill not in fitted]
+    kept = {name: [start.columns[name][row] for row in rows] for name in COLUMNS} | {"status": [status.KEPT] * len(rows)}
+    problem, old = job.problem(kept["skill"]), np.array([kept[name] for name in NAMES]).T
+    moved = box.project(problem.limits, problem.ceiling, old)[0]
+    for row in np.flatnonzero(np.abs(moved - old).max(axis=1) > 1e-12):
+        for name in COLUMNS.keys() - {"skill", "students", "answers", "status"}:
+            kept[name][row] = float(moved[row, NAMES.index(name)]) if name in NAMES else None
+    return replace(model, columns={name: [*model.columns[name], *kept[name]] for name in COLUMNS})

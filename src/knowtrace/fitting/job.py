@@ -1,0 +1,74 @@
+"""What every method is given, and what it gives back."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from knowtrace.core import status
+from knowtrace.fitting.limits import limits_and_priors
+from knowtrace.fitting.options import Options
+from knowtrace.kernels import ascent, box
+from knowtrace.kernels.arrays import Flags, Floats, Integers
+from knowtrace.kernels.climb import Problem
+from knowtrace.logs.log import Log
+from knowtrace.model.tracing import matched_parameters
+
+
+class Estimates(NamedTuple):
+    parameters: Floats
+    """[skill, parameter]"""
+    pooled: Floats
+    statuses: list[str]
+    log_likelihoods: Floats | None = None
+    """None where the method does not come by them anyway."""
+
+
+@dataclass(frozen=True)
+class Job:
+    log: Log
+    options: Options
+
+    @cached_property
+    def skills(self) -> list[str]:
+        return self.log.skills.names.to_list()
+
+    def problem(self, skills: list[str] | list[None]) -> Problem:
+        """The limits and priors of these skills, without any pooling."""
+        options = self.options
+        return Problem(*limits_and_priors(options, skills), options.ceiling, options.tolerance, options.iterations)
+
+    def given_starts(self) -> tuple[Floats, Flags] | None:
+        """The start model's parameters for each skill, and whether it has that skill."""
+        return None if self.options.start is None else matched_parameters(self.options.start, self.log)
+
+
+def pulled_toward(problem: Problem, target: Floats, strength: float) -> Problem:
+    """Add `strength` made-up events for each free parameter, with `target` as their share of hits."""
+    free = np.tile(problem.limits[:, box.LOW] < problem.limits[:, box.HIGH], 2)
+    return problem._replace(pseudo=problem.pseudo + strength * np.concatenate([target, 1.0 - target]) * free)
+
+
+class Winners:
+    """Collects the best lane of each skill from `climb`."""
+
+    def __init__(self, skill_count: int) -> None:
+        self.states = np.empty((skill_count, ascent.COMMON))
+        self.passes = np.empty(skill_count, np.int64)
+
+    def collect(self, skills: range, states: Floats, passes: Integers) -> Integers:
+        lanes = np.nan_to_num(states[:, ascent.OBJECTIVE], nan=-np.inf).argmax(axis=1)
+        self.states[skills.start : skills.stop] = states[np.arange(len(lanes)), : ascent.COMMON, lanes]
+        self.passes[skills.start : skills.stop] = passes
+        return lanes  # type: ignore[no-any-return]
+
+    @property
+    def parameters(self) -> Floats:
+        return self.states[:, ascent.BEST : ascent.BEST + 5].copy()
+
+    def estimates(self, problem: Problem, pooled: Floats) -> Estimates:
+        edge = box.on_edge(problem.limits, problem.ceiling, self.parameters)
+        endings = np.where(self.states[:, ascent.CONVERGED] > 0, edge, 2).tolist()
+        statuses = [(status.CONVERGED, status.ON_BOUND, status.ITERATION_LIMIT)[ending] for ending in endings]
+        return Estimates(self.parameters, pooled, statuses, self.states[:, ascent.FIT])

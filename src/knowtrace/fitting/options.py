@@ -1,0 +1,132 @@
+"""The options of `fit`, checked, with each method's defaults filled in."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, fields
+from typing import Any, TypeAlias
+
+from knowtrace.core import checks
+from knowtrace.core.errors import KnowtraceError, listed, quoted
+from knowtrace.core.parameters import DEFAULT_THRESHOLD, NAMES
+from knowtrace.core.region import CEILING_GAP
+from knowtrace.model.model import Model
+
+DEFAULT_POOLING = 4.0
+CONSTRAINTS = ("valid", "half", "none")
+
+METHODS: dict[str, dict[str, Any]] = {
+    "auto": {"pooling": DEFAULT_POOLING, "beta_priors": {}, "start": None, "iterations": 500, "tolerance": 1e-6},
+}
+"""Method -> the options that only some methods take, with this method's defaults."""
+
+PerSkill: TypeAlias = Mapping[str, Any]
+"""Parameter -> a value for all skills, or parameter -> skill -> value."""
+
+
+@dataclass(frozen=True)
+class Options:
+    method: str
+    forgetting: bool
+    threshold: float
+    constraints: str
+    bounds: PerSkill
+    fixed: PerSkill
+    beta_priors: PerSkill
+    keep_skills: bool
+    pooling: float = 0.0
+    start: Model | None = None
+    iterations: int = 0
+    tolerance: float = 0.0
+
+    @property
+    def ceiling(self) -> float:
+        """The most that wrong answers may make of the belief; 0 where the valid region is not imposed."""
+        return 0.0 if self.constraints == "none" else self.threshold - CEILING_GAP
+
+    def record(self) -> dict[str, Any]:
+        """The options that applied, for the model file."""
+        names = ["forgetting", "constraints", "bounds", "fixed", *METHODS[self.method]]
+        return {name: getattr(self, name) for name in names if name != "start"}
+
+
+OPTION_NAMES = tuple(field.name for field in fields(Options))
+
+
+def checked_options(given: Mapping[str, Any]) -> Options:
+    """Options from the caller's values, in which None stands for the default."""
+    given = {name: value for name, value in given.items() if value is not None}
+    method = checks.choice("method", given.get("method", "auto"), METHODS)
+    shared = {
+        "method": method,
+        "forgetting": False,
+        "threshold": DEFAULT_THRESHOLD,
+        "constraints": "valid",
+        "bounds": {},
+        "fixed": {},
+        "keep_skills": False,
+    }
+    values = {"beta_priors": {}} | shared | METHODS[method]
+    for name, value in given.items():
+        value = _CHECKS[name](name, value)
+        if name in shared or name in METHODS[method]:
+            values[name] = value
+        elif not (name in ("pooling", "beta_priors") and not value):  # Asking for none of them is no conflict.
+            takers = [other for other in METHODS if name in METHODS[other]]
+            raise KnowtraceError(f"Method {quoted(method)} does not take {name}; it is for {listed(takers)}.")
+    options = Options(**values)
+    if options.keep_skills and options.start is None:
+        raise KnowtraceError("keep_skills keeps skills of the model in start, but no start is given.")
+    return options
+
+
+def _per_skill(check: Callable[[str, Any], Any]) -> Callable[[str, Any], PerSkill]:
+    def check_all(option: str, values: Any) -> PerSkill:
+        if not isinstance(values, Mapping):
+            raise KnowtraceError(f"{option} must map parameter names to values, such as {_EXAMPLES[option]}.")
+        checked = {}
+        for name, value in values.items():
+            place = f"{option} for {checks.choice(f'A parameter in {option}', name, NAMES)}"
+            if isinstance(value, Mapping):
+                by_skill = value.items()
+                checked[name] = {checks.id_text(k): check(f"{place} of skill {quoted(k)}", v) for k, v in by_skill}
+            else:
+                checked[name] = check(place, value)
+        return checked
+
+    return check_all
+
+
+def _pair(place: str, value: Any, low: float, high: float) -> list[float]:
+    if isinstance(value, str) or not hasattr(value, "__len__") or len(value) != 2:
+        raise KnowtraceError(f"{place} must be a pair of numbers, not {quoted(value)}.")
+    return [checks.number(f"Each of the {place}", number, low, high) for number in value]
+
+
+def _interval(place: str, value: Any) -> list[float]:
+    low, high = _pair(place, value, 0.0, 1.0)
+    if low > high:
+        raise KnowtraceError(f"{place} run from {low:g} down to {high:g}. Give the lower bound first.")
+    return [low, high]
+
+
+def _model(name: str, value: Any) -> Model:
+    if not isinstance(value, Model):
+        raise KnowtraceError(f"{name} must be a Model, from fit, load or Model.from_params.")
+    return value
+
+
+_EXAMPLES = {"bounds": '{"guess": (0, 0.3)}', "fixed": '{"slip": 0.1}', "beta_priors": '{"learn": (2, 8)}'}
+_CHECKS: dict[str, Callable[[str, Any], Any]] = {
+    "method": lambda name, value: value,
+    "forgetting": checks.flag,
+    "threshold": lambda name, value: checks.threshold(value),
+    "constraints": lambda name, value: checks.choice(name, value, CONSTRAINTS),
+    "bounds": _per_skill(_interval),
+    "fixed": _per_skill(lambda place, value: checks.number(place, value, 0.0, 1.0)),
+    # Below 1 a Beta density has no maximum.
+    "beta_priors": _per_skill(lambda place, value: _pair(place, value, 1.0, 1e12)),
+    "keep_skills": checks.flag,
+    "pooling": lambda name, value: checks.number(name, value, 0.0, 1e12),
+    "start": _model,
+    "iterations": lambda name, value: checks.whole(name, value, 1, 100_000),
+    "tolerance": lambda name, value: checks.number(name, value, 0.0),
+}

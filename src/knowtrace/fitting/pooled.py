@@ -1,0 +1,58 @@
+"""The fit of all skills as one, which small skills lean on and unseen skills get."""
+
+import numpy as np
+
+from knowtrace.core.parameters import Parameters
+from knowtrace.fitting.job import Job, Winners, pulled_toward
+from knowtrace.fitting.options import DEFAULT_POOLING
+from knowtrace.kernels import ascent
+from knowtrace.kernels.arrays import Floats
+from knowtrace.kernels.climb import bfgs, climb
+from knowtrace.kernels.grouping import Sequences
+from knowtrace.kernels.tree import COUNT, EXAMPLE, grow_all
+from knowtrace.logs.log import Log
+
+TYPICAL = np.array(Parameters(prior=0.5, learn=0.12, forget=0.02, guess=0.3, slip=0.15))
+"""What a log with next to no answers is taken to be like."""
+
+SPREAD_STARTS = np.array([
+    TYPICAL,
+    Parameters(prior=0.15, learn=0.04, forget=0.005, guess=0.45, slip=0.05),
+    Parameters(prior=0.85, learn=0.3, forget=0.1, guess=0.1, slip=0.3),
+    Parameters(prior=0.3, learn=0.01, forget=0.002, guess=0.12, slip=0.35),
+    Parameters(prior=0.8, learn=0.02, forget=0.01, guess=0.6, slip=0.04),
+    Parameters(prior=0.2, learn=0.5, forget=0.2, guess=0.3, slip=0.1),
+    Parameters(prior=0.05, learn=0.15, forget=0.03, guess=0.08, slip=0.3),
+    Parameters(prior=0.6, learn=0.2, forget=0.3, guess=0.65, slip=0.02),
+]).T  # fmt: skip
+"""[parameter, lane]"""
+
+_SAMPLE_ANSWERS = 1 << 15
+_FEWEST_SEQUENCES = 256
+_LONGEST_SEQUENCE = 1000
+
+
+def pooled_fit(job: Job) -> Floats:
+    sample = _even_sample(job.log)
+    problem = pulled_toward(job.problem([None]), TYPICAL, DEFAULT_POOLING)._replace(tolerance=1e-4, iterations=200)
+    winners = Winners(1)
+    climb(bfgs, ascent.STATE, sample, grow_all(sample), problem, SPREAD_STARTS[None], winners.collect)
+    return winners.parameters[0]  # type: ignore[no-any-return]
+
+
+def _even_sample(log: Log) -> Sequences:
+    """Every k-th sequence, as one skill. A weak pull needs no more, and the whole log would double the work.
+
+    They are taken in the trees' sorted order, which spreads the sample evenly over skills and patterns, and
+    does not depend on the order of the rows.
+    """
+    sequences = log.sequences
+    by_skill = sorted(zip(sequences.batches, log.forests, strict=True), key=lambda pair: pair[0].start)
+    counts, examples = (np.concatenate([forest.paths[:, i] for _, forest in by_skill]) for i in (COUNT, EXAMPLE))
+    total = len(sequences.starts) - 1
+    size = min(total, max(_FEWEST_SEQUENCES, total * _SAMPLE_ANSWERS // len(sequences.outcomes)))
+    picked = examples[np.searchsorted(counts.cumsum(), (2 * np.arange(size) + 1) * total // (2 * size), side="right")]
+    lengths = np.minimum(sequences.starts[picked + 1] - sequences.starts[picked], _LONGEST_SEQUENCE)
+    starts = np.concatenate([[0], lengths.cumsum()])
+    positions = np.arange(starts[-1]) + np.repeat(sequences.starts[picked] - starts[:-1], lengths)
+    return Sequences(sequences.outcomes[positions], sequences.rows[positions], starts, np.array([0, size]))

@@ -1,0 +1,151 @@
+"""A checked answer log, held as integer codes."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from knowtrace.core.errors import counted, printable, quoted
+from knowtrace.kernels.arrays import Flags, Integers
+from knowtrace.kernels.grouping import Sequences, group
+from knowtrace.kernels.tree import Forest, grow_all
+from knowtrace.logs.ids import Ids, encode
+from knowtrace.logs.order import sort_keys
+from knowtrace.logs.roles import find_column
+from knowtrace.logs.tables import Source
+
+
+@dataclass(frozen=True, repr=False)
+class Summary:
+    """How a file or table was understood. `rows_kept` and the rows `left_out` add up to `rows_read`."""
+
+    source: str
+    columns: Mapping[str, str]
+    """Role -> column, for the roles that have one."""
+    rows_read: int
+    left_out: Mapping[str, int] = field(default_factory=dict)
+    """Reason -> rows. A row counts under the first reason that applies."""
+
+    @property
+    def rows_kept(self) -> int:
+        return self.rows_read - sum(self.left_out.values())
+
+    @property
+    def order(self) -> str:
+        return f"column {quoted(self.columns['order'])}" if "order" in self.columns else "the rows' order"
+
+    def __repr__(self) -> str:
+        reasons = ", ".join(f"{rows:,} {reason}" for reason, rows in self.left_out.items())
+        roles = ", ".join(f"{role} = {quoted(column)}" for role, column in self.columns.items() if role != "order")
+        return (
+            f"{printable(self.source)}: {counted(self.rows_read, 'row')} read, {self.rows_kept:,} kept, "
+            f"{'left out: ' + reasons if reasons else 'none left out'}.\nColumns: {roles}. Order: {self.order}."
+        )
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Log:
+    """Answers that are ready to fit or predict. `read_log` makes one.
+
+    `answers`, `summary` and `len()` are public. The arrays have one entry for each skill of each answer kept,
+    in the order of the source's rows.
+    """
+
+    summary: Summary
+    source: Source
+    options: Mapping[str, Any]
+    """The options that it was read with."""
+    students: Ids
+    skills: Ids
+    outcomes: Integers
+    items: Ids | None = None
+    order: pl.Series | None = None
+    steps: Ids | None = None
+    kept_rows: Integers | None = None
+    """Each entry's row of the source; None where all rows are kept."""
+
+    def __len__(self) -> int:
+        return len(self.outcomes)
+
+    def __repr__(self) -> str:
+        sizes = f"{counted(len(self.students.names), 'student')} and {counted(len(self.skills.names), 'skill')}"
+        return f"Log of {sizes}\n{self.summary}"
+
+    @property
+    def rows(self) -> Integers:
+        return np.arange(len(self), dtype=np.int32) if self.kept_rows is None else self.kept_rows
+
+    @property
+    def answers(self) -> pl.DataFrame:
+        """student, skill, correct; item, order and step where there are any; and the source's `row`, from 0."""
+        columns = {
+            "student": self.students.texts(),
+            "skill": self.skills.texts(),
+            "correct": pl.Series(self.outcomes, dtype=pl.Int64),
+            "item": self.items and self.items.texts(),
+            "order": self.order,
+            "step": self.steps and self.steps.texts(),
+            "row": pl.Series(self.rows, dtype=pl.Int64),
+        }
+        return pl.DataFrame({name: column for name, column in columns.items() if column is not None})
+
+    def ids(self, name: str, purpose: str) -> Ids:
+        """A role, or any column of the source, as ids."""
+        if own := {"student": self.students, "skill": self.skills, "item": self.items}.get(name):
+            return own
+        column = find_column(self.source, self.summary.columns.get(name, name), purpose)
+        ids = encode(self.source.read([column], coded=[column]).to_series(), self.source.restore)
+        return ids if self.kept_rows is None else ids.take(self.kept_rows)
+
+    def take(self, kept: Flags, reason: str) -> "Log":
+        """The log without some entries, which the summary counts under `reason`."""
+        positions = np.flatnonzero(kept)
+        if len(positions) == len(self):
+            return self
+        return replace(
+            self,
+            summary=replace(self.summary, left_out={**self.summary.left_out, reason: len(self) - len(positions)}),
+            students=self.students.take(positions),
+            skills=self.skills.take(positions),
+            outcomes=self.outcomes[positions],
+            items=self.items and self.items.take(positions),
+            order=None if self.order is None else self.order.gather(positions),
+            steps=self.steps and self.steps.take(positions),
+            kept_rows=self.rows[positions],
+        )
+
+    @cached_property
+    def leaders(self) -> Integers | None:
+        """For each entry, the earliest entry of its step. None in a log without steps."""
+        if self.steps is None:
+            return None
+        entries = np.arange(len(self))
+        table = pl.DataFrame({
+            "entry": entries,
+            "student": self.students.codes,
+            "step": np.where(self.steps.codes < 0, -1 - entries, self.steps.codes),  # A blank step stands alone.
+            "key": entries if self.order is None else sort_keys(self.order),
+        })  # fmt: skip
+        earliest = pl.col("key") == pl.col("key").min().over("student", "step")
+        return table.select(pl.when(earliest).then("entry").min().over("student", "step")).to_series().to_numpy()
+
+    @property
+    def keys(self) -> Integers | None:
+        """What the entries are sorted by, before their position. A step happens at its earliest row."""
+        keys = None if self.order is None else sort_keys(self.order)
+        if self.leaders is None:
+            return keys
+        ranks = np.arange(len(self)) if keys is None else pl.Series(keys).rank("ordinal").to_numpy()
+        return ranks[self.leaders].astype(np.int64)
+
+    @cached_property
+    def sequences(self) -> Sequences:
+        sizes = len(self.students.names), len(self.skills.names)
+        return group(self.students.codes, self.skills.codes, self.outcomes, self.keys, sizes)
+
+    @cached_property
+    def forests(self) -> list[Forest]:
+        return grow_all(self.sequences)

@@ -1,0 +1,139 @@
+"""The caller's table, in memory: read some of its columns, and give it back with more."""
+
+import sys
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from knowtrace.core.checks import id_text
+from knowtrace.core.errors import KnowtraceError, quoted
+from knowtrace.logs.ids import categorical
+
+
+class Source(ABC):
+    """Where a log's rows come from."""
+
+    name = "The table"
+    columns: list[str]
+
+    @abstractmethod
+    def read(self, columns: Sequence[str], coded: Collection[str] = (), rows: int | None = None) -> pl.DataFrame:
+        """Some columns, or their first `rows`. Those in `coded` are wanted as ids, and may come in any form."""
+
+    @abstractmethod
+    def with_columns(self, added: pl.DataFrame, ids: Collection[str]) -> Any:
+        """The whole table, of the caller's kind, with `added` on the right. Columns in `ids` stay as they are."""
+
+    def restore(self, texts: pl.Series) -> pl.Series:
+        """Undo what `write_csv` does to keep text from running as a formula."""
+        return texts
+
+    def place(self, row: int) -> str:
+        return f"row {row + 1:,}"
+
+    def clashes(self, added: pl.DataFrame) -> tuple[list[str], dict[str, str]]:
+        """Columns to drop, since they are an earlier result, and columns to rename, since they are not."""
+        taken = [name for name in added.columns if name in self.columns]
+        if len(taken) == added.width:
+            return taken, {}
+        renamed = {}
+        for name in taken:
+            renamed[name] = f"{name}_input"
+            while renamed[name] in self.columns:
+                renamed[name] += "_"
+        return [], renamed
+
+    def _joined(self, table: pl.DataFrame, added: pl.DataFrame) -> pl.DataFrame:
+        dropped, renamed = self.clashes(added)
+        kept = [column.alias(renamed.get(column.name, column.name)) for column in table if column.name not in dropped]
+        return pl.DataFrame([*kept, *added])
+
+
+def pick(table: pl.DataFrame, columns: Sequence[str]) -> pl.DataFrame:
+    """Columns by their plain names. `select` would read "*" and "^...$" as patterns."""
+    return pl.DataFrame([table.get_column(name) for name in columns])
+
+
+class PolarsSource(Source):
+    def __init__(self, table: pl.DataFrame | pl.LazyFrame) -> None:
+        self._lazy = isinstance(table, pl.LazyFrame)
+        self._table = table.collect() if isinstance(table, pl.LazyFrame) else table.clone()
+        self.columns = self._table.columns
+
+    def read(self, columns: Sequence[str], coded: Collection[str] = (), rows: int | None = None) -> pl.DataFrame:
+        return pick(self._table, columns).slice(0, rows)
+
+    def with_columns(self, added: pl.DataFrame, ids: Collection[str]) -> Any:
+        table = self._joined(self._table, added)
+        return table.lazy() if self._lazy else table
+
+
+class ArrowSource(Source):
+    def __init__(self, table: Any) -> None:
+        self._table, self.columns = table, list(table.column_names)
+
+    def read(self, columns: Sequence[str], coded: Collection[str] = (), rows: int | None = None) -> pl.DataFrame:
+        return pl.DataFrame(self._table.select([self.columns.index(name) for name in columns]).slice(0, rows))
+
+    def with_columns(self, added: pl.DataFrame, ids: Collection[str]) -> Any:
+        dropped, renamed = self.clashes(added)
+        table = self._table.drop_columns(dropped)
+        table = table.rename_columns(renamed) if renamed else table
+        for column in added:
+            table = table.append_column(column.name, column.to_arrow())
+        return table
+
+
+class PandasSource(Source):
+    """Goes through NumPy, so that it needs no PyArrow and accepts columns of mixed types."""
+
+    def __init__(self, table: Any) -> None:
+        self._table, self.columns = table.copy(deep=False), [str(name) for name in table.columns]
+
+    def read(self, columns: Sequence[str], coded: Collection[str] = (), rows: int | None = None) -> pl.DataFrame:
+        converted = []
+        for name in columns:
+            column = self._table[self._table.columns[self.columns.index(name)]]
+            converted.append(_from_pandas(column.iloc[:rows] if rows else column, name in coded).alias(name))
+        return pl.DataFrame(converted)
+
+    def with_columns(self, added: pl.DataFrame, ids: Collection[str]) -> Any:
+        pandas = sys.modules["pandas"]
+        dropped, renamed = self.clashes(added)
+        table = self._table.drop(columns=dropped).rename(columns=renamed) if dropped or renamed else self._table
+        columns = {
+            column.name: pandas.array(column.to_numpy(), dtype="boolean")
+            if column.dtype == pl.Boolean and column.has_nulls()
+            else column.to_numpy(writable=True)
+            for column in added
+        }
+        return table.assign(**{name: pandas.Series(values, table.index, copy=False) for name, values in columns.items()})
+
+
+def _from_pandas(column: Any, coded: bool) -> pl.Series:
+    if column.dtype.kind == "M":
+        times = column.dt.tz_convert(None) if column.dt.tz else column
+        return pl.Series(times.to_numpy(dtype="datetime64[ns]" if times.dt.unit == "ns" else "datetime64[us]"))
+    if column.dtype.kind == "m":
+        return pl.Series(column.to_numpy(dtype="timedelta64[ns]"))
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "iufb":
+        return pl.Series(column.to_numpy(), nan_to_null=True)
+    codes, values = column.factorize()
+    texts = [id_text(value) for value in values.tolist()]
+    names = pl.Series([*texts, None], dtype=pl.String)  # A missing value has the code -1.
+    return (names.cast(categorical()) if coded else names).gather(codes % len(names))
+
+
+def table_source(table: object) -> Source:
+    if isinstance(table, pl.DataFrame | pl.LazyFrame):
+        return PolarsSource(table)
+    if (pandas := sys.modules.get("pandas")) and isinstance(table, pandas.DataFrame):
+        return PandasSource(table)
+    if (pyarrow := sys.modules.get("pyarrow")) and isinstance(table, pyarrow.Table | pyarrow.RecordBatch):
+        return ArrowSource(table)
+    raise KnowtraceError(
+        f"Expected a path, or a pandas, Polars or Arrow table, but got an object of type {quoted(type(table).__name__)}."
+    )

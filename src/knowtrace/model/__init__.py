@@ -1,0 +1,1 @@
+"""The `Model`: what it tells about a log, and how it is stored."""

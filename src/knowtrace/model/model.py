@@ -1,0 +1,101 @@
+"""The `Model`. Importing it needs neither Polars nor Numba: each method imports what it uses."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Unpack
+
+from knowtrace.core import checks
+from knowtrace.core.files import FilePath, replacing
+from knowtrace.core.findings import Finding, findings
+from knowtrace.core.parameters import DEFAULT_THRESHOLD, NAMES, Parameters
+from knowtrace.core.reading import ReadOptions
+from knowtrace.model import display
+from knowtrace.model.columns import Columns
+from knowtrace.model.file import to_json
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+@dataclass(frozen=True, repr=False)
+class Model:
+    """BKT parameters for each skill. `fit`, `load` and `Model.from_params` make one."""
+
+    columns: Columns
+    """What `params()` shows, as plain lists."""
+    pooled: Parameters
+    """The parameters of a skill that the model has not seen."""
+    threshold: float
+    """The belief at which a skill counts as mastered."""
+    method: str
+    fit_options: Mapping[str, Any] = field(default_factory=dict)
+    read_options: Mapping[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def from_params(cls, table: Any, threshold: float = DEFAULT_THRESHOLD) -> "Model":
+        """A model from a table with columns skill, prior, learn, guess, slip and, optionally, forget.
+
+        The table may be a path, a pandas, Polars or Arrow table, a dict of columns or a list of rows as dicts.
+        Any probabilities are accepted, safe or not.
+        """
+        from knowtrace.model.params_table import given_fields, read_params
+
+        return cls(**given_fields(*read_params(table)), threshold=checks.threshold(threshold))
+
+    @property
+    def skills(self) -> Sequence[str]:
+        return tuple(self.columns["skill"])
+
+    def params(self) -> "pl.DataFrame":
+        """One row for each skill: its parameters, the data behind them, and how its fit ended."""
+        from knowtrace.model.params_table import params_table
+
+        return params_table(self.columns)
+
+    def predict(self, data: Any, **options: Unpack[ReadOptions]) -> Any:
+        """`data` with p_correct, known_before, known_after and seen added, as the caller's kind of table.
+
+        p_correct and known_before use the student's earlier answers only. Rows that `read_log` leaves out stay,
+        with nulls. For a `Log`, the result has one row for each row of `log.answers`.
+        """
+        from knowtrace.model.tracing import predict
+
+        return predict(self, data, options)
+
+    def mastery(self, data: Any, threshold: float | None = None, **options: Unpack[ReadOptions]) -> "pl.DataFrame":
+        """One row for each student and skill: student, skill, answers, known, mastered, seen.
+
+        A skill is mastered when the latest belief reaches the threshold and the student has had it right at
+        least once.
+        """
+        from knowtrace.model.tracing import mastery
+
+        return mastery(self, data, self.threshold_or(threshold), options)
+
+    def save(self, path: FilePath) -> None:
+        """Write the model as JSON, atomically. `load` gives it back exactly."""
+        content = to_json(self).encode()
+        with replacing(path) as file:
+            file.write(content)
+
+    def threshold_or(self, threshold: float | None) -> float:
+        """The given threshold, checked, or else the model's own."""
+        return self.threshold if threshold is None else checks.threshold(threshold)
+
+    def parameters(self) -> list[Parameters]:
+        """Each skill's parameters, in the order of `skills`."""
+        return list(map(Parameters, *(self.columns[name] for name in NAMES)))
+
+    def findings(self, threshold: float | None = None) -> Iterator[tuple[str, Finding]]:
+        """Each skill's findings, as (skill, finding)."""
+        threshold = self.threshold_or(threshold)
+        facts = (self.columns[name] for name in ("skill", "status", "students", "answers"))
+        for parameters, skill, status, students, answers in zip(self.parameters(), *facts, strict=True):
+            for finding in findings(parameters, threshold, status, students, answers):
+                yield skill, finding
+
+    def __repr__(self) -> str:
+        return display.as_text(self)
+
+    def _repr_html_(self) -> str:
+        return display.as_html(self)

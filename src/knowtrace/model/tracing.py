@@ -1,0 +1,95 @@
+"""A model applied to a log: predictions for each answer, and mastery for each student."""
+
+import logging
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import polars as pl
+
+from knowtrace.core.errors import KnowtraceError, counted, listed
+from knowtrace.core.findings import is_unreachable
+from knowtrace.core.parameters import NAMES, Parameters
+from knowtrace.core.progress import begin_stage
+from knowtrace.kernels import filtering
+from knowtrace.kernels.arrays import Flags, Floats
+from knowtrace.kernels.grouping import sort_by_code
+from knowtrace.logs.log import Log
+from knowtrace.logs.read import as_log
+
+if TYPE_CHECKING:
+    from knowtrace.model.model import Model
+
+
+def parameters_for(model: "Model", skills: pl.Series) -> tuple[Floats, Flags]:
+    """[skill, parameter] for the named skills, and whether the model has seen each."""
+    positions = {skill: position for position, skill in enumerate(model.columns["skill"])}
+    found = np.array([positions.get(skill, -1) for skill in skills.to_list()])
+    table = np.vstack([np.array([model.columns[name] for name in NAMES]).T, model.pooled])
+    return np.ascontiguousarray(table[found]), found >= 0
+
+
+def matched_parameters(model: "Model", log: Log) -> tuple[Floats, Flags]:
+    """As `parameters_for`, but a log that shares no skill with the model is refused."""
+    parameters, seen = parameters_for(model, log.skills.names)
+    if not seen.any():
+        raise KnowtraceError(
+            f"{log.source.name} has none of the model's skills: it has {listed(log.skills.names, 3)}, and the model "
+            f"{listed(model.columns['skill'], 3)}. Check that it is the right file, and the right skill column."
+        )
+    return parameters, seen
+
+
+def beliefs(log: Log, parameters: Floats) -> filtering.Beliefs:
+    """The beliefs for each entry of the log. The entries of one step share one prediction, their mean."""
+    begin_stage("Tracing")
+    found = filtering.beliefs(log.sequences, parameters)
+    if (leaders := log.leaders) is None:
+        return found
+    return found._replace(p_correct=np.bincount(leaders, found.p_correct)[leaders] / np.bincount(leaders)[leaders])
+
+
+def predict(model: "Model", data: Any, options: Mapping[str, Any]) -> Any:
+    log = as_log(data, options, model.read_options)
+    parameters, seen = matched_parameters(model, log)
+    added = pl.DataFrame({
+        **beliefs(log, parameters)._asdict(),
+        "seen": pl.repeat(True, len(log), eager=True) if seen.all() else seen[log.skills.codes],
+    })  # fmt: skip
+    if isinstance(data, Log):
+        return log.answers.hstack(added)
+    if log.kept_rows is not None:
+        entries = pl.repeat(None, log.summary.rows_read, dtype=pl.UInt32, eager=True)
+        added = added.select(pl.all().gather(entries.scatter(log.kept_rows, np.arange(len(log)))))
+    ids = [column for role, column in log.summary.columns.items() if role not in ("correct", "order")]
+    return log.source.with_columns(added, ids)
+
+
+def mastery(model: "Model", data: Any, threshold: float, options: Mapping[str, Any]) -> pl.DataFrame:
+    log = as_log(data, options, model.read_options)
+    parameters, seen = matched_parameters(model, log)
+    forgetful = np.flatnonzero(parameters[:, NAMES.index("forget")])
+    if beyond := [log.skills.names[int(k)] for k in forgetful if is_unreachable(Parameters(*parameters[k]), threshold)]:
+        logging.getLogger("knowtrace").warning(
+            "With forgetting, right answers never reach the threshold of %g in %s (%s), so nobody stays at mastery "
+            "there. Lower the threshold, or fit without forgetting.",
+            *(threshold, counted(len(beyond), "skill"), listed(beyond, 3)),
+        )
+    return mastery_table(log, parameters, seen, threshold)
+
+
+def mastery_table(log: Log, parameters: Floats, seen: Flags, threshold: float) -> pl.DataFrame:
+    begin_stage("Tracing")
+    sequences = log.sequences
+    known, rights, answers = filtering.endings(sequences, parameters)
+    students = log.students.codes[sequences.rows[sequences.starts[:-1]]]
+    order = sort_by_code(students, len(log.students.names))[0]
+    skills = sequences.skills[order]
+    return pl.DataFrame({
+        "student": log.students.names.gather(students[order]),
+        "skill": log.skills.names.gather(skills),
+        "answers": answers[order].astype(np.int64),
+        "known": known[order],
+        "mastered": ((known >= threshold) & (rights > 0))[order],
+        "seen": seen[skills],
+    })  # fmt: skip
