@@ -1,10 +1,10 @@
 """Fast, safe Bayesian Knowledge Tracing.
 
-    import knowtrace as kt
+import knowtrace as kt
 
-    model = kt.fit("answers.csv")
-    model.params()
-    model.mastery("answers.csv")
+model = kt.fit("answers.csv")
+model.params()
+model.mastery("answers.csv")
 """
 
 import importlib

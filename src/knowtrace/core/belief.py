@@ -22,7 +22,14 @@ def chance_right(known: float, guess: float, slip: float) -> float:
 
 
 def update(
-    known: float, unknown: float, parked: int, outcome: int, learn: float, forget: float, guess: float, slip: float
+    known: float,
+    unknown: float,
+    parked: int,
+    outcome: int,
+    learn: float,
+    forget: float,
+    guess: float,
+    slip: float,
 ) -> tuple[float, float, int]:
     """The belief after one outcome and its chance to learn or forget."""
     if outcome == RIGHT:

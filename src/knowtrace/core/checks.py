@@ -53,4 +53,5 @@ def suggestion(name: object, known: Collection[str]) -> str:
 
 def id_text(value: object) -> str:
     """An id as a log would hold it."""
-    return str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()
+    text = str(int(value) if isinstance(value, float) and value.is_integer() else value)
+    return text.replace("\N{NO-BREAK SPACE}", " ").strip()

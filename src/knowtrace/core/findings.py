@@ -47,7 +47,7 @@ def findings(
         highest = highest_belief(p, RIGHT)
         yield Finding(
             "mastery_unreachable",
-            f"With forget at {p.forget:.3g}, right answers take the belief no higher than {_under(highest, threshold)}, "
+            f"With forget at {p.forget:.3g}, right answers take the belief only to {_under(highest, threshold)}, "
             f"so nobody masters this skill at a threshold of {threshold:g}. Lower the threshold, bound forget, "
             "or fit without forgetting.",
         )
@@ -116,9 +116,14 @@ def _errors(p: Parameters, threshold: float) -> Iterator[Finding]:
         )
     limit = learn_limit(p)
     if limit is None or p.learn >= limit - _ROUNDING:
-        effect = "a student who knew the skill is no likelier to know it next" if p.forget else "wrong answers never lower the belief"
+        effect = (
+            "a student who knew the skill is no likelier to know it next"
+            if p.forget
+            else "wrong answers never lower the belief"
+        )
         yield Finding(
-            "learn_too_high", f"Learn ({p.learn:.3g}) reaches its limit of {max(limit or 0.0, 0.0):.3g}, so {effect}. {_REFIT}"
+            "learn_too_high",
+            f"Learn ({p.learn:.3g}) reaches its limit of {max(limit or 0.0, 0.0):.3g}, so {effect}. {_REFIT}",
         )
     if p.prior >= threshold:
         yield Finding(

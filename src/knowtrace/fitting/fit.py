@@ -70,7 +70,7 @@ def fit(
 def log_to_fit(data: Any, options: Options, read_options: Mapping[str, Any]) -> Log:
     """Read the data, and check that the options suit it."""
     limits_and_priors(options, [None])  # Refuses a contradiction before the wait for a large file.
-    log = as_log(data, read_options, options.start and options.start.read_options)
+    log = as_log(data, read_options, options.start.read_options if options.start else None)
     kept = options.start.skills if options.start and options.keep_skills else ()
     check_named_skills(options, [*log.skills.names.to_list(), *kept])
     return log
@@ -102,7 +102,14 @@ def fit_log(log: Log, options: Options) -> Model:
         "log_likelihood": log_likelihoods.tolist(),
         "status": statuses,
     }
-    model = Model(columns, Parameters(*pooled.tolist()), options.threshold, options.method, options.record(), dict(log.options))
+    model = Model(
+        columns,
+        Parameters(*pooled.tolist()),
+        options.threshold,
+        options.method,
+        options.record(),
+        dict(log.options),
+    )
     return _with_kept_skills(model, options.start, job) if options.start and options.keep_skills else model
 
 
@@ -110,7 +117,9 @@ def _with_kept_skills(model: Model, start: Model, job: Job) -> Model:
     """Add the start's other skills, moved only where this fit's options rule their parameters out."""
     fitted = set(model.skills)
     rows = [row for row, skill in enumerate(start.skills) if skill not in fitted]
-    kept = {name: [start.columns[name][row] for row in rows] for name in COLUMNS} | {"status": [status.KEPT] * len(rows)}
+    kept: dict[str, Any] = {name: [start.columns[name][row] for row in rows] for name in COLUMNS} | {
+        "status": [status.KEPT] * len(rows)
+    }
     problem, old = job.problem(kept["skill"]), np.array([kept[name] for name in NAMES]).T
     moved = box.project(problem.limits, problem.ceiling, old)[0]
     for row in np.flatnonzero(np.abs(moved - old).max(axis=1) > 1e-12):

@@ -32,7 +32,9 @@ def named_skills(options: Options) -> dict[str, str]:
 def check_named_skills(options: Options, skills: Collection[str]) -> None:
     named = named_skills(options)
     for skill in sorted(named.keys() - skills if named else ()):
-        raise KnowtraceError(f"{named[skill]} names skill {quoted(skill)}, which is not in the log.{suggestion(skill, skills)}")
+        raise KnowtraceError(
+            f"{named[skill]} names skill {quoted(skill)}, which is not in the log.{suggestion(skill, skills)}"
+        )
 
 
 def limits_and_priors(options: Options, skills: Sequence[str | None]) -> tuple[Floats, Floats]:
@@ -74,8 +76,11 @@ def _one_skill(options: Options, skill: str | None) -> tuple[Floats, Floats]:
             priors[[HITS + index, MISSES + index]] = np.subtract(beta_priors[name], 1.0)
 
     if not options.forgetting:
-        if "forget" in beta_priors or (high[FORGET] > 0.0 and ("forget" in bounds or "forget" in fixed)):
-            refuse(["forget"], f"{'beta_priors for forget' * ('forget' in beta_priors)}, but forgetting is off. Turn it on, or drop the setting")
+        off = ", but forgetting is off. Turn it on, or drop the setting"
+        if high[FORGET] > 0.0 and ("forget" in bounds or "forget" in fixed):
+            refuse(["forget"], off)
+        if "forget" in beta_priors:
+            refuse([], f"beta_priors for forget{off}")
         high[FORGET] = 0.0
     if options.constraints == "none":
         return limits, priors

@@ -14,7 +14,13 @@ DEFAULT_POOLING = 4.0
 CONSTRAINTS = ("valid", "half", "none")
 
 METHODS: dict[str, dict[str, Any]] = {
-    "auto": {"pooling": DEFAULT_POOLING, "beta_priors": {}, "start": None, "iterations": 500, "tolerance": 1e-6},
+    "auto": {
+        "pooling": DEFAULT_POOLING,
+        "beta_priors": {},
+        "start": None,
+        "iterations": 500,
+        "tolerance": 1e-6,
+    },
 }
 """Method -> the options that only some methods take, with this method's defaults."""
 
@@ -64,7 +70,7 @@ def checked_options(given: Mapping[str, Any]) -> Options:
         "fixed": {},
         "keep_skills": False,
     }
-    values = {"beta_priors": {}} | shared | METHODS[method]
+    values: dict[str, Any] = {"beta_priors": {}} | shared | METHODS[method]
     for name, value in given.items():
         value = _CHECKS[name](name, value)
         if name in shared or name in METHODS[method]:

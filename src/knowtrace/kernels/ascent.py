@@ -57,7 +57,14 @@ def penalty(p: Vectors, pseudo: Vectors) -> Lanes:
 @inner
 def begin(state: Vectors, limits: Floats, ceiling: float) -> None:
     """Start from the parameters in `state[TRIAL:]`, moved into the box."""
-    place(limits, ceiling, offset(state, _SHARES), offset(state, TRIAL), offset(state, _BOX_SLOPES), np.bool_(True))
+    place(
+        limits,
+        ceiling,
+        offset(state, _SHARES),
+        offset(state, TRIAL),
+        offset(state, _BOX_SLOPES),
+        np.bool_(True),
+    )
     for i in range(BEST, STATE):
         if not _SHARES <= i < _SHARE_SLOPES:
             state[i] = splat(0.0)
@@ -72,13 +79,18 @@ def _set_trial(state: Vectors, limits: Floats, ceiling: float) -> None:
     for i in range(5):
         coordinate = state[_POSITION + i] + state[_STEP] * state[_DIRECTION + i]
         state[_SHARES + i], state[_SHARE_SLOPES + i] = share_at(coordinate)
-    place(limits, ceiling, offset(state, _SHARES), offset(state, TRIAL), offset(state, _BOX_SLOPES), np.bool_(False))
+    place(
+        limits,
+        ceiling,
+        offset(state, _SHARES),
+        offset(state, TRIAL),
+        offset(state, _BOX_SLOPES),
+        np.bool_(False),
+    )
 
 
 @inner
-def advance(
-    state: Vectors, totals: Vectors, pseudo: Vectors, limits: Floats, ceiling: float, tolerance: float
-) -> bool:
+def advance(state: Vectors, totals: Vectors, pseudo: Vectors, limits: Floats, ceiling: float, tolerance: float) -> bool:
     """Take in the `totals` of the trial point and choose the next. False once no lane is worth going on with."""
     p, old_gradient, direction = offset(state, TRIAL), offset(state, _GRADIENT), offset(state, _DIRECTION)
     inverse, step = offset(state, _INVERSE_HESSIAN), state[_STEP]

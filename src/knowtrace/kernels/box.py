@@ -31,7 +31,14 @@ MARGIN = 1e-5
 """Shares stay this far from 0 and 1, which keeps the region's inequalities strict."""
 
 # What `place` leaves for `pull_back`: each interval's width, and how its top moves with earlier parameters.
-WIDTHS, _GUESS_BY_FORGET, _SLIP_BY_FORGET, _SLIP_BY_GUESS, _LEARN_BY_FORGET, _LEARN_BY_GUESS = 0, 5, 6, 7, 8, 9
+WIDTHS, _GUESS_BY_FORGET, _SLIP_BY_FORGET, _SLIP_BY_GUESS, _LEARN_BY_FORGET, _LEARN_BY_GUESS = (
+    0,
+    5,
+    6,
+    7,
+    8,
+    9,
+)
 _LEARN_BY_SLIP, SLOPES = 10, 11
 
 _learn_limit_line = inner(region.learn_limit_line)
@@ -120,7 +127,9 @@ def project(limits: Floats, ceiling: float, parameters: Floats) -> tuple[Floats,
 def on_edge(limits: Floats, ceiling: float, parameters: Floats) -> Flags:
     """For each skill, whether a parameter that is free to move lies at an end of its interval."""
     shares = project(limits, ceiling, parameters)[1]
-    return np.asarray(((np.minimum(shares, 1.0 - shares) < 10 * MARGIN) & (limits[:, LOW] < limits[:, HIGH])).any(axis=1))
+    return np.asarray(
+        ((np.minimum(shares, 1.0 - shares) < 10 * MARGIN) & (limits[:, LOW] < limits[:, HIGH])).any(axis=1)
+    )
 
 
 @kernel

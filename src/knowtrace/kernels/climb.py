@@ -41,7 +41,13 @@ Method = Callable[[Forest, Problem, Floats, Integers, Floats, Workspace, bool], 
 
 @kernel
 def bfgs(
-    forest: Forest, problem: Problem, states: Floats, passes: Integers, totals: Floats, work: Workspace, pause: bool
+    forest: Forest,
+    problem: Problem,
+    states: Floats,
+    passes: Integers,
+    totals: Floats,
+    work: Workspace,
+    pause: bool,
 ) -> bool:
     """Climb on each skill. With `pause`, return True whenever the caller is to fill in `totals`."""
     pseudo = local_vectors(10)

@@ -44,10 +44,11 @@ def _cache_folder() -> Path | None:
     sources = sorted([*package.glob("kernels/*.py"), *package.glob("core/*.py")])
     digest = hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()[:16]
     user = os.getuid() if hasattr(os, "getuid") else 0
-    for find_home in (
+    homes: tuple[Callable[[], Path], ...] = (
         lambda: Path(numba.config.CACHE_DIR or platformdirs.user_cache_dir()) / "knowtrace",
         lambda: Path(tempfile.gettempdir()) / f"knowtrace-{user}",
-    ):
+    )
+    for find_home in homes:
         try:
             home = find_home()
             home.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -70,9 +71,7 @@ class _FirstRunNotice(event.Listener):  # type: ignore[misc]
         if not self.given and started.data["dispatcher"].py_func.__module__.startswith("knowtrace."):
             self.given = True
             later = "later runs skip this" if _cache_folder() else "set NUMBA_CACHE_DIR to keep the result"
-            logging.getLogger("knowtrace").warning(
-                "Compiling knowtrace for this machine (some seconds; %s).", later
-            )
+            logging.getLogger("knowtrace").warning("Compiling knowtrace for this machine (some seconds; %s).", later)
 
     def on_end(self, ended: Any) -> None:
         pass

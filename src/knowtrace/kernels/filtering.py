@@ -46,7 +46,15 @@ def _run(sequences: Sequences, parameters: Floats, answers: int) -> tuple[Belief
     skills = sequences.skills
     in_threads(
         lambda part: _filter(
-            sequences.outcomes, sequences.rows, sequences.starts, skills, part.start, part.stop, parameters, each, last
+            sequences.outcomes,
+            sequences.rows,
+            sequences.starts,
+            skills,
+            part.start,
+            part.stop,
+            parameters,
+            each,
+            last,
         ),
         batches(sequences.starts),
     )
@@ -79,5 +87,9 @@ def _filter(
             answers += outcomes[i] != NO_EVIDENCE
             if len(p_correct):
                 row = rows[i]
-                p_correct[row], known_before[row], known_after[row] = chance_right(before, guess, slip), before, known
+                p_correct[row], known_before[row], known_after[row] = (
+                    chance_right(before, guess, slip),
+                    before,
+                    known,
+                )
         last.known[sequence], last.rights[sequence], last.answers[sequence] = known, rights, answers

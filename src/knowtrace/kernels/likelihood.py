@@ -94,7 +94,10 @@ def sum_blocks(forest: Forest, first: int, stop: int, parameters: Floats, totals
         matrices[1] = matrices[2] = matrices[4] = matrices[5] = matrices[6] = matrices[7] = zero
         for entry in range(1, entries):
             m = offset(matrices, 8 * entry)
-            a, s = offset(matrices, 8 * dictionary[base + entry, 0]), offset(symbols, 8 * dictionary[base + entry, 1])
+            a, s = (
+                offset(matrices, 8 * dictionary[base + entry, 0]),
+                offset(symbols, 8 * dictionary[base + entry, 1]),
+            )
             for i in range(2):
                 m[i], m[2 + i] = s[0] * a[i] + s[1] * a[2 + i], s[2] * a[i] + s[3] * a[2 + i]
                 m[4 + i] = m[6 + i] = zero
@@ -106,7 +109,10 @@ def sum_blocks(forest: Forest, first: int, stop: int, parameters: Floats, totals
 
         for entry in range(entries - 1, 0, -1):
             m = offset(matrices, 8 * entry)
-            a, s = offset(matrices, 8 * dictionary[base + entry, 0]), offset(symbols, 8 * dictionary[base + entry, 1])
+            a, s = (
+                offset(matrices, 8 * dictionary[base + entry, 0]),
+                offset(symbols, 8 * dictionary[base + entry, 1]),
+            )
             for i in range(2):
                 to_unknown, to_known = m[4 + i], m[6 + i]
                 _pull_back(s, a[i], a[2 + i], to_unknown, to_known)

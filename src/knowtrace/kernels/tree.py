@@ -7,7 +7,7 @@ matrix step for each word. The words themselves form a small prefix tree, the di
 Sorting makes the tree, and so every sum over it, independent of the order of the students.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -75,7 +75,14 @@ def grow(sequences: Sequences, skills: range, longest_word: int = LONGEST_WORD) 
     )
     blocks = forest.blocks[: forest.skill_blocks[-1] + 1]
     paths, words, entries = blocks[-1]
-    return Forest(forest.paths[:paths], forest.words[:words], forest.dictionary[:entries], blocks, forest.skill_blocks, depth)
+    return Forest(
+        forest.paths[:paths],
+        forest.words[:words],
+        forest.dictionary[:entries],
+        blocks,
+        forest.skill_blocks,
+        depth,
+    )
 
 
 @kernel
@@ -103,7 +110,11 @@ def _find_paths(
             depth, shared = np.int64(pending[waiting, 2]), np.int64(pending[waiting, 3])
             side = depth & 1  # Each level moves its members to the other row.
             if high - low == 1:
-                paths[found, SHARED], paths[found, COUNT], paths[found, EXAMPLE] = shared, 1, members[side, low]
+                paths[found, SHARED], paths[found, COUNT], paths[found, EXAMPLE] = (
+                    shared,
+                    1,
+                    members[side, low],
+                )
                 found += 1
                 continue
 
@@ -120,7 +131,12 @@ def _find_paths(
                 # Arithmetic in place of branches, which the answers would make unpredictable.
                 a, b, c, d = outcome == -2, outcome == -1, outcome == 0, outcome == 1
                 members[1 - side, a * to_ended + b * to_studied + c * to_wrong + d * to_right] = members[side, i]
-                to_ended, to_studied, to_wrong, to_right = to_ended + a, to_studied + b, to_wrong + c, to_right + d
+                to_ended, to_studied, to_wrong, to_right = (
+                    to_ended + a,
+                    to_studied + b,
+                    to_wrong + c,
+                    to_right + d,
+                )
 
             if ended:
                 paths[found, SHARED], paths[found, COUNT] = shared, ended
@@ -135,13 +151,13 @@ def _find_paths(
 
 
 @inner
-def _outcome_at(outcomes: Integers, starts: Integers, sequence: int, depth: int) -> int:
+def _outcome_at(outcomes: Integers, starts: Integers, sequence: int, depth: Any) -> int:
     """The outcome, or -2 past the sequence's end."""
     index = np.uint32(sequence)  # Unsigned indices spare Numba's test for negative ones.
     position, last = starts[index] + depth, starts[index + np.uint32(1)] - 1
     past = position > last
     outcome = outcomes[np.uint64(last if past else position)]
-    return -2 if past else outcome  # type: ignore[no-any-return]
+    return -2 if past else outcome
 
 
 @kernel
@@ -188,7 +204,10 @@ def _spell_paths(
                     symbol = outcomes[i] + 1 + (LAST if i == stop - 1 else 0)
                     if children[entry, symbol] == 0:
                         children[entry, symbol] = entries
-                        dictionary[first_entry + entries, 0], dictionary[first_entry + entries, 1] = entry, symbol
+                        dictionary[first_entry + entries, 0], dictionary[first_entry + entries, 1] = (
+                            entry,
+                            symbol,
+                        )
                         for other in range(SYMBOLS):
                             children[entries, other] = 0
                         entries += 1

@@ -2,7 +2,9 @@
 
 import contextlib
 import csv
+import functools
 import os
+import re
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import IO, Any
@@ -12,9 +14,11 @@ import polars as pl
 from knowtrace.core.errors import KnowtraceError, listed, printable
 from knowtrace.core.files import FilePath, file_errors, replacing
 from knowtrace.logs.ids import categorical
-from knowtrace.logs.tables import Source, table_source
+from knowtrace.logs.tables import Added, Source, table_source
 
-_LONGEST_HEADER = 1 << 20
+_OVERFLOW = "\0overflow"
+_LONGEST_HEADER = 1 << 16
+_HEADER = re.compile(rb"((?:[ \t]*+[\r\n])*+)([^\r\n]+\r?\n?)")  # Blank lines, then the first other one.
 
 # A spreadsheet runs a cell that begins like this, unless an apostrophe comes first. Cells that already begin
 # with apostrophes get one more, so that reading can always take one off.
@@ -40,21 +44,27 @@ class FileSource(Source):
                 beginning = file.read(_LONGEST_HEADER)
             self.is_text = not beginning.startswith(b"PAR1")
             self._scan = self._scan_text(beginning) if self.is_text else pl.scan_parquet(self._path, glob=False)
-            self.columns = self._scan.collect_schema().names()
+            self.columns = [name for name in self._scan.collect_schema() if name != _OVERFLOW]
 
     def _scan_text(self, beginning: bytes) -> pl.LazyFrame:
-        lines = beginning.removeprefix(b"\xef\xbb\xbf").splitlines(keepends=True)
-        self._blank_lines = next((i for i, line in enumerate(lines) if line.strip()), -1)
-        if self._blank_lines < 0:
+        found = _HEADER.match(beginning.removeprefix(b"\xef\xbb\xbf"))
+        if not found:
             raise KnowtraceError(f"{self.name} is empty. It needs a header and a row for each answer.")
-        header = lines[self._blank_lines]
-        return pl.scan_csv(
+        self._blank_lines, header = len(found[1].splitlines()), found[2]
+        if b"\0" in header:
+            raise csv.Error("it is UTF-16, or not text at all")
+        scan = functools.partial(
+            pl.scan_csv,
             self._path,
             separator=csv.Sniffer().sniff(header[:4096].decode(errors="ignore"), ",;\t|").delimiter,
             eol_char="\r" if header.endswith(b"\r") else "\n",
             skip_lines=self._blank_lines,
-            infer_schema=False,
             glob=False,
+        )
+        # Polars overlooks a row with too many cells unless every column is read, so one more column catches them.
+        names = [*scan(infer_schema=False).collect_schema(), _OVERFLOW]
+        return scan(
+            schema=dict.fromkeys(names, pl.String), missing_columns="insert", has_header=False, skip_rows_after_header=1
         )
 
     def read(self, columns: Sequence[str], coded: Collection[str] = (), rows: int | None = None) -> pl.DataFrame:
@@ -66,12 +76,20 @@ class FileSource(Source):
                 column = pl.nth(self.columns.index(name))
                 # Coding while scanning means that the texts are never all in memory.
                 wanted.append(column.cast(categorical()) if name in coded and schema[name] == pl.String else column)
-            return self._scan.select(wanted).slice(0, rows).collect()
+            if not self.is_text:
+                return self._scan.select(wanted).slice(0, rows).collect()
+            table = self._scan.select(*wanted, pl.col(_OVERFLOW).is_not_null()).slice(0, rows).collect()
+        if (overflow := table.drop_in_place(_OVERFLOW)).any():
+            raise KnowtraceError(
+                f"{self.name}: {self.place(overflow.arg_true()[0])} has more cells than the header has names. "
+                "A cell that holds the separator must be in double quotes."
+            )
+        return table
 
     def restore(self, texts: pl.Series) -> pl.Series:
         return texts.str.replace(f"^'({_FORMULA})", "${1}") if self.is_text else texts
 
-    def with_columns(self, added: pl.DataFrame, ids: Collection[str]) -> Any:
+    def with_columns(self, added: Added, ids: Collection[str]) -> Any:
         table = self.read(self.columns)
         if self.is_text:
             texts = map(self.restore, table)
@@ -107,7 +125,7 @@ def _as_numbers(texts: pl.Series) -> pl.Series:
     return texts
 
 
-def write_csv(table: pl.DataFrame, file: IO[bytes], separator: str = ",") -> None:
+def write_csv(table: pl.DataFrame, file: IO[bytes], separator: str = ",", header: bool = True) -> None:
     """Write CSV in which no text can run as a spreadsheet's formula."""
 
     def defused(texts: pl.Series) -> pl.Series:
@@ -115,11 +133,11 @@ def write_csv(table: pl.DataFrame, file: IO[bytes], separator: str = ",") -> Non
             return texts
         return texts.zip_with(texts.str.contains(_PLAIN_NUMBER), texts.str.replace(f"^({_FORMULA})", "'${1}"))
 
-    textual = (pl.String, pl.Categorical, pl.Enum)
-    columns = [defused(column.cast(pl.String)) if column.dtype in textual else column for column in table]
+    textual = pl.String | pl.Categorical | pl.Enum
+    columns = [defused(column.cast(pl.String)) if isinstance(column.dtype, textual) else column for column in table]
     names = defused(pl.Series(table.columns, dtype=pl.String))
     try:
-        pl.DataFrame(dict(zip(names, columns, strict=True))).write_csv(file, separator=separator)
+        pl.DataFrame(dict(zip(names, columns, strict=True))).write_csv(file, separator=separator, include_header=header)
     except pl.exceptions.ComputeError as error:
         raise KnowtraceError(f"This table does not fit in CSV ({error}). Write it as .parquet.") from error
 
@@ -134,7 +152,9 @@ _WRITERS: dict[str, Any] = {
 
 def check_ending(path: FilePath) -> str:
     if (ending := Path(path).suffix.lower()) not in _WRITERS:
-        raise KnowtraceError(f"Cannot tell how to write {printable(str(path))}: the known endings are {listed(_WRITERS)}.")
+        raise KnowtraceError(
+            f"Cannot tell how to write {printable(str(path))}: the known endings are {listed(_WRITERS)}."
+        )
     return ending
 
 

@@ -41,12 +41,17 @@ def categorical() -> pl.Categorical:
 
 
 def as_text(values: pl.Series) -> pl.Series:
-    """Ids are text without surrounding spaces; a whole float is written as an integer."""
+    """Ids are text without surrounding or no-break spaces; a whole float is written as an integer."""
     if values.dtype.is_float():
         values = values.fill_nan(None)
         whole = values.cast(pl.Int64, strict=False)
         return whole.cast(pl.String).zip_with((whole == values).fill_null(False), values.cast(pl.String))
-    return values.cast(pl.String).str.strip_chars().replace("", None)
+    return (
+        values.cast(pl.String)
+        .str.replace_all("\N{NO-BREAK SPACE}", " ", literal=True)
+        .str.strip_chars()
+        .replace("", None)
+    )
 
 
 def encode(column: pl.Series, restore: Callable[[pl.Series], pl.Series] = lambda texts: texts) -> Ids:
@@ -69,20 +74,23 @@ def encode(column: pl.Series, restore: Callable[[pl.Series], pl.Series] = lambda
             table[present] = np.arange(len(present))
             return Ids(look_up(numbers, low, table), pl.Series(present + low).cast(pl.String), not used[-1])
 
-    if column.dtype not in (pl.Categorical, pl.Enum):
+    if not isinstance(column.dtype, pl.Categorical | pl.Enum):
         column = (as_text(column) if column.dtype.is_float() else column.cast(pl.String)).cast(categorical())
     physical = column.to_physical()
     numbers, used = _marked(physical, 0, int(physical.max() or 0))  # type: ignore[arg-type]
     present = np.flatnonzero(used[:-1])
     texts = as_text(restore(pl.Series(present, dtype=physical.dtype).cat.to(column.dtype).cast(pl.String)))
-    in_order = pl.DataFrame({"number": texts.cast(pl.Int64, strict=False), "text": texts, "code": present}).sort(
-        "number", "text", nulls_last=True
+    in_order = (
+        pl.LazyFrame({"text": texts, "code": present})
+        .drop_nulls()
+        .sort(pl.col("text").cast(pl.Int64, strict=False), "text", nulls_last=True)
+        .with_columns(new=pl.col("text").ne_missing(pl.col("text").shift()))  # Stripping spaces can merge ids.
+        .collect(engine="in-memory")
     )
-    named = in_order.head(len(texts) - texts.null_count())
-    new = (named["text"] != named["text"].shift()).fill_null(True)
+    new = in_order["new"]
     table = np.full(len(used), MISSING)
-    table[named["code"].to_numpy()] = new.to_numpy().cumsum() - 1
-    return Ids(look_up(numbers, 0, table), named["text"].filter(new), not used[-1] and not texts.has_nulls())
+    table[in_order["code"].to_numpy()] = new.to_numpy().cumsum() - 1
+    return Ids(look_up(numbers, 0, table), in_order["text"].filter(new), not used[-1] and not texts.has_nulls())
 
 
 def _marked(column: pl.Series, low: int, high: int) -> tuple[Integers, Flags]:

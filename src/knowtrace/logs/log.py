@@ -92,6 +92,10 @@ class Log:
         }
         return pl.DataFrame({name: column for name, column in columns.items() if column is not None})
 
+    @property
+    def id_columns(self) -> list[str]:
+        return [column for role, column in self.summary.columns.items() if role not in ("correct", "order")]
+
     def ids(self, name: str, purpose: str) -> Ids:
         """A role, or any column of the source, as ids."""
         if own := {"student": self.students, "skill": self.skills, "item": self.items}.get(name):

@@ -9,12 +9,24 @@ from knowtrace.core.errors import KnowtraceError, listed, quoted
 from knowtrace.kernels.arrays import Integers
 from knowtrace.logs.tables import Source
 
-_LOOKS_LIKE_DATE = r"^\s*(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](\d{4}|\d\d)|\d\d?[- ]\pL{3,9}[- ]\d{2,4}|\pL{3,9} \d\d?,? \d{4})(T|,? |$)"
+_LOOKS_LIKE_DATE = (
+    r"^\s*(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](\d{4}|\d\d)"
+    r"|\d\d?[- ][A-Za-z]{3,9}[- ]\d{2,4}|[A-Za-z]{3,9} \d\d?,? \d{4})(T|,? |$)"
+)
 _CLOCKS = ("T%H:%M:%S%.f", " %H:%M:%S%.f", "", "T%H:%M:%S%.f%#z", " %H:%M:%S%.f%#z", " %H:%M", "T%H:%M",
            " %I:%M:%S%.f %p", " %I:%M %p", " %H:%M:%S%.f UTC", "T%H:%M%#z", ", %H:%M:%S", ", %I:%M:%S %p")  # fmt: skip
-_PLAIN_DATES = ("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d %B %Y", "%d-%b-%y", "%d-%b-%Y", "%B %d, %Y", "%B %d %Y")
+_PLAIN_DATES = (
+    "%Y-%m-%d",
+    "%Y/%m/%d",
+    "%Y.%m.%d",
+    "%d %B %Y",
+    "%d-%b-%y",
+    "%d-%b-%Y",
+    "%B %d, %Y",
+    "%B %d %Y",
+)
 _DAY_FIRST = tuple(f"%d{mark}%m{mark}{year}" for mark in "/.-" for year in ("%y", "%Y"))
-_MONTH_FIRST = tuple(f"%m{mark}%d{mark}{year}" for mark in "/-" for year in ("%y", "%Y"))
+_MONTH_FIRST = tuple(f"%m{mark}%d{mark}{year}" for mark in "/.-" for year in ("%y", "%Y"))
 _YEAR_LAST = r"^\d\d?[-/.]\d\d?[-/.]\d"
 
 
@@ -23,7 +35,9 @@ def read_order(column: pl.Series, source: Source, day_first: bool | None) -> lis
     if column.dtype.is_numeric() or column.dtype.is_temporal():
         return [column.fill_nan(None) if column.dtype.is_float() else column]
     if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary):
-        raise KnowtraceError(f"{source.name}: column {quoted(column.name)} must hold numbers or times to give the order.")
+        raise KnowtraceError(
+            f"{source.name}: column {quoted(column.name)} must hold numbers or times to give the order."
+        )
     if (numbers := column.cast(pl.String).cast(pl.Int64, strict=False)).null_count() == column.null_count():
         return [numbers]
 
@@ -55,7 +69,8 @@ def _as_times(texts: pl.Series, dates: Collection[str]) -> pl.Series:
 
     def parsed(values: pl.Series, spelling: str) -> pl.Series:
         times = values.str.to_datetime(spelling, time_unit="us", strict=False, cache=False)
-        return times.dt.replace_time_zone(None)  # Those with an offset are in UTC by now.
+        times = times.dt.replace_time_zone(None)  # Those with an offset are in UTC by now.
+        return times.set((times.dt.year() < 1000).fill_null(False), None)  # %Y would take 31/01/24 for the year 31.
 
     times = pl.Series(texts.name, dtype=pl.Datetime("us")).extend_constant(None, len(texts))
     spellings = [date + clock for date in dates for clock in _CLOCKS]
@@ -75,7 +90,7 @@ def sort_keys(order: pl.Series) -> Integers:
     if values.dtype in (pl.UInt64, pl.Int128, pl.UInt128):
         values = values.rank("dense")
     if not values.dtype.is_float():
-        return values.cast(pl.Int64).to_numpy(writable=True)
+        return np.require(values.cast(pl.Int64).to_numpy(), np.int64, "W")
     bits = (values.cast(pl.Float64).to_numpy() + 0.0).view(np.int64)  # Adding zero turns -0.0 into 0.0.
     return np.where(bits < 0, bits ^ np.iinfo(np.int64).max, bits)
 
@@ -89,7 +104,7 @@ def ask_about_dates(source: Source, unused: list[str]) -> None:
         values = column.drop_nulls()
         if column.dtype in (pl.Date, pl.Datetime):
             dated += [column.name] * (len(values) > 0)
-        elif column.dtype in (pl.String, pl.Categorical):
+        elif isinstance(column.dtype, pl.String | pl.Categorical):
             dated += [column.name] * (2 * values.cast(pl.String).str.contains(_LOOKS_LIKE_DATE).sum() > len(values))
     if dated:
         raise KnowtraceError(

@@ -33,9 +33,10 @@ def _meaning(text: str) -> float | str:
     """The number that a cell stands for, or else its text without case."""
     word = text.casefold().replace("\N{MINUS SIGN}", "-")
     try:
-        return _WORDS[word] if word in _WORDS else float(word.replace(",", "."))
+        number = _WORDS[word] if word in _WORDS else float(word.replace(",", "."))
     except ValueError:
         return word
+    return word if math.isinf(number) else number
 
 
 def read_outcomes(values: Ids, source: Source, column: str, options: Mapping[str, Any]) -> Integers:
@@ -50,9 +51,9 @@ def read_outcomes(values: Ids, source: Source, column: str, options: Mapping[str
         example = f"{quoted(values.names[int(values.codes[rows[0]])])} in {source.place(int(rows[0]))}{more}"
         raise KnowtraceError(f"{source.name}: column {quoted(column)} holds {problem} ({example}). {remedy}")
 
-    def by_mapping(example: str) -> str:
-        in_python = ", ".join(f'"{value}": {outcome}' for value, outcome in (pair.split("=") for pair in example.split(",")))
-        return f"Say what each value means with --outcomes, for example --outcomes={example} (in Python, outcomes={{{in_python}}})."
+    def by_mapping(example: dict[str, int]) -> str:
+        typed = ",".join(f"{value}={outcome}" for value, outcome in example.items())
+        return f"Say what each value means, for example --outcomes {typed} (in Python, outcomes={example})."
 
     table = np.full(len(meanings) + 1, NO_OUTCOME)
     if "outcomes" in options:
@@ -65,20 +66,24 @@ def read_outcomes(values: Ids, source: Source, column: str, options: Mapping[str
         return look_up(values.codes, MISSING, table, np.int8)
 
     if words := [code for code, meaning in present.items() if isinstance(meaning, str)]:
-        refuse(words, "values that are not outcomes", by_mapping("pass=1,fail=0,example=-1"))
+        refuse(words, "values that are not outcomes", by_mapping({"pass": 1, "fail": 0, "example": -1}))
     scores = {code: float(meaning) for code, meaning in present.items()}
     pass_mark = options.get("pass_mark")
     if distinct == {-1.0, 1.0}:
         refuse(
             [code for code in scores if scores[code] < 0],
             "only 1 and -1, so -1 may be a wrong answer or practice without evidence",
-            by_mapping("1=1,-1=0"),
+            by_mapping({"1": 1, "-1": 0}),
         )
     if -1.0 in distinct and (negative := [code for code, score in scores.items() if score < 0 and score != -1]):
-        refuse(negative, "negative scores, so -1 may not mean practice without evidence", by_mapping("1=1,-1=0,-2=0"))
+        refuse(
+            negative,
+            "negative scores, so -1 may not mean practice without evidence",
+            by_mapping({"1": 1, "-1": 0, "-2": 0}),
+        )
     if pass_mark is None and (others := [code for code, score in scores.items() if score not in (1, 0, -1)]):
         if distinct <= {1.0, 2.0}:
-            refuse(others, "only 1 and 2, and either may be the right answer", by_mapping("1=1,2=0"))
+            refuse(others, "only 1 and 2, and either may be the right answer", by_mapping({"1": 1, "2": 0}))
         refuse(
             others,
             "partial credit",
@@ -86,5 +91,7 @@ def read_outcomes(values: Ids, source: Source, column: str, options: Mapping[str
             "(in Python, pass_mark=).",
         )
     for code, score in scores.items():
-        table[code + 1] = NO_EVIDENCE if score == -1 else RIGHT if score >= (1 if pass_mark is None else pass_mark) else WRONG
+        table[code + 1] = (
+            NO_EVIDENCE if score == -1 else RIGHT if score >= (1 if pass_mark is None else pass_mark) else WRONG
+        )
     return look_up(values.codes, MISSING, table, np.int8)

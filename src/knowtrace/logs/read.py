@@ -68,8 +68,10 @@ def as_log(
     summary = Summary(source.name, roles, table.height)
     del table
 
-    everything = Log(summary, source, given, ids["student"], ids["skill"], outcomes, ids.get("item"), steps=ids.get("step"))
-    log, *swapped = (_without_blanks(replace(everything, order=order)) for order in orders or [None])
+    everything = Log(
+        summary, source, given, ids["student"], ids["skill"], outcomes, ids.get("item"), steps=ids.get("step")
+    )
+    log, *swapped = map(_without_blanks, [replace(everything, order=order) for order in orders] or [everything])
     if not len(log):
         raise KnowtraceError(f"{source.name} holds no answers. {log.summary}".replace("\n", " "))
     _check_order(log, swapped)
@@ -150,8 +152,9 @@ def _without_repeats(log: Log) -> Log:
     if len(conflicts := np.flatnonzero(log.outcomes != log.outcomes[log.leaders])):
         entry = conflicts[0]
         places = " and ".join(log.source.place(row) for row in sorted(log.rows[[log.leaders[entry], entry]].tolist()))
+        step = quoted(log.steps.names[int(log.steps.codes[entry])])
         raise KnowtraceError(
-            f"{log.source.name}: {places} are one student's step {quoted(log.steps.names[int(log.steps.codes[entry])])}, "
+            f"{log.source.name}: {places} are one student's step {step}, "
             f"but their outcomes conflict. Rows that share a step are one answer with several skills. If column "
             f"{quoted(log.summary.columns['step'])} means something else, use --no-step (in Python, step=False)."
         )
@@ -171,7 +174,9 @@ def _first_tries(log: Log) -> Log:
         "key": np.zeros(len(log), np.int8) if keys is None else keys,
         "answer": np.arange(len(log)) if log.leaders is None else log.leaders,
     }).with_row_index().filter((log.outcomes != NO_EVIDENCE) & (log.items.codes != MISSING))  # fmt: skip
-    later = tries.sort("key", "answer").filter(pl.col("answer") != pl.col("answer").first().over("student", "item", "skill"))
+    later = tries.sort("key", "answer").filter(
+        pl.col("answer") != pl.col("answer").first().over("student", "item", "skill")
+    )
     kept = np.ones(len(log), np.bool_)
     kept[later["index"].to_numpy()] = False
     return log.take(kept, "later tries")

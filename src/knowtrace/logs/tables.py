@@ -3,14 +3,38 @@
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from knowtrace.core.checks import id_text
 from knowtrace.core.errors import KnowtraceError, quoted
+from knowtrace.kernels.arrays import Integers
 from knowtrace.logs.ids import categorical
+
+
+class Added(NamedTuple):
+    """Columns of floats or flags for a source's table."""
+
+    arrays: dict[str, Any]
+    rows: Integers | None = None
+    """The rows that the values belong to, where that is not all of them. The rest get nulls."""
+    height: int = 0
+
+    def spread(self, values: Any, blank: Any) -> Any:
+        if self.rows is None:
+            return values
+        whole = np.full(self.height, blank, values.dtype)
+        whole[self.rows] = values
+        return whole
+
+    def series(self) -> list[pl.Series]:
+        columns = [pl.Series(name, values) for name, values in self.arrays.items()]
+        if self.rows is None:
+            return columns
+        positions = pl.Series(self.spread(np.arange(len(self.rows)), -1)).replace(-1, None)
+        return [column.gather(positions) for column in columns]
 
 
 class Source(ABC):
@@ -24,7 +48,7 @@ class Source(ABC):
         """Some columns, or their first `rows`. Those in `coded` are wanted as ids, and may come in any form."""
 
     @abstractmethod
-    def with_columns(self, added: pl.DataFrame, ids: Collection[str]) -> Any:
+    def with_columns(self, added: Added, ids: Collection[str]) -> Any:
         """The whole table, of the caller's kind, with `added` on the right. Columns in `ids` stay as they are."""
 
     def restore(self, texts: pl.Series) -> pl.Series:
@@ -34,10 +58,10 @@ class Source(ABC):
     def place(self, row: int) -> str:
         return f"row {row + 1:,}"
 
-    def clashes(self, added: pl.DataFrame) -> tuple[list[str], dict[str, str]]:
+    def clashes(self, added: Added) -> tuple[list[str], dict[str, str]]:
         """Columns to drop, since they are an earlier result, and columns to rename, since they are not."""
-        taken = [name for name in added.columns if name in self.columns]
-        if len(taken) == added.width:
+        taken = [name for name in added.arrays if name in self.columns]
+        if len(taken) == len(added.arrays):
             return taken, {}
         renamed = {}
         for name in taken:
@@ -46,10 +70,10 @@ class Source(ABC):
                 renamed[name] += "_"
         return [], renamed
 
-    def _joined(self, table: pl.DataFrame, added: pl.DataFrame) -> pl.DataFrame:
+    def _joined(self, table: pl.DataFrame, added: Added) -> pl.DataFrame:
         dropped, renamed = self.clashes(added)
         kept = [column.alias(renamed.get(column.name, column.name)) for column in table if column.name not in dropped]
-        return pl.DataFrame([*kept, *added])
+        return pl.DataFrame([*kept, *added.series()])
 
 
 def pick(table: pl.DataFrame, columns: Sequence[str]) -> pl.DataFrame:
@@ -66,7 +90,7 @@ class PolarsSource(Source):
     def read(self, columns: Sequence[str], coded: Collection[str] = (), rows: int | None = None) -> pl.DataFrame:
         return pick(self._table, columns).slice(0, rows)
 
-    def with_columns(self, added: pl.DataFrame, ids: Collection[str]) -> Any:
+    def with_columns(self, added: Added, ids: Collection[str]) -> Any:
         table = self._joined(self._table, added)
         return table.lazy() if self._lazy else table
 
@@ -78,11 +102,11 @@ class ArrowSource(Source):
     def read(self, columns: Sequence[str], coded: Collection[str] = (), rows: int | None = None) -> pl.DataFrame:
         return pl.DataFrame(self._table.select([self.columns.index(name) for name in columns]).slice(0, rows))
 
-    def with_columns(self, added: pl.DataFrame, ids: Collection[str]) -> Any:
+    def with_columns(self, added: Added, ids: Collection[str]) -> Any:
         dropped, renamed = self.clashes(added)
         table = self._table.drop_columns(dropped)
         table = table.rename_columns(renamed) if renamed else table
-        for column in added:
+        for column in added.series():
             table = table.append_column(column.name, column.to_arrow())
         return table
 
@@ -100,17 +124,17 @@ class PandasSource(Source):
             converted.append(_from_pandas(column.iloc[:rows] if rows else column, name in coded).alias(name))
         return pl.DataFrame(converted)
 
-    def with_columns(self, added: pl.DataFrame, ids: Collection[str]) -> Any:
+    def with_columns(self, added: Added, ids: Collection[str]) -> Any:
         pandas = sys.modules["pandas"]
         dropped, renamed = self.clashes(added)
         table = self._table.drop(columns=dropped).rename(columns=renamed) if dropped or renamed else self._table
-        columns = {
-            column.name: pandas.array(column.to_numpy(), dtype="boolean")
-            if column.dtype == pl.Boolean and column.has_nulls()
-            else column.to_numpy(writable=True)
-            for column in added
-        }
-        return table.assign(**{name: pandas.Series(values, table.index, copy=False) for name, values in columns.items()})
+        columns = {}
+        for name, values in added.arrays.items():
+            column = added.spread(values, np.nan)
+            if values.dtype == np.bool_ and added.rows is not None:
+                column = pandas.arrays.BooleanArray(column, added.spread(np.zeros_like(values), True))
+            columns[name] = pandas.Series(column, table.index, copy=False)
+        return table.assign(**columns)
 
 
 def _from_pandas(column: Any, coded: bool) -> pl.Series:
@@ -134,6 +158,4 @@ def table_source(table: object) -> Source:
         return PandasSource(table)
     if (pyarrow := sys.modules.get("pyarrow")) and isinstance(table, pyarrow.Table | pyarrow.RecordBatch):
         return ArrowSource(table)
-    raise KnowtraceError(
-        f"Expected a path, or a pandas, Polars or Arrow table, but got an object of type {quoted(type(table).__name__)}."
-    )
+    raise KnowtraceError(f"Expected a path, or a pandas, Polars or Arrow table, not {quoted(type(table).__name__)}.")

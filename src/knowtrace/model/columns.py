@@ -30,7 +30,7 @@ def checked_columns(columns: Columns, source: str) -> dict[str, list[Any]]:
     if repeated := [skill for skill, count in Counter(skills).items() if count > 1]:
         raise KnowtraceError(f"{source} lists {listed(repeated)} more than once. Keep one row for each skill.")
 
-    checked = {name: list(columns.get(name) or [None] * len(skills)) for name in COLUMNS}
+    checked: dict[str, list[Any]] = {name: list(columns.get(name) or [None] * len(skills)) for name in COLUMNS}
     problems = [
         f"{name} of skill {quoted(skill)} is {'missing' if value is None else quoted(value)}"
         for name, kind in COLUMNS.items()

@@ -60,6 +60,8 @@ def as_html(model: "Model") -> str:
         return "<tr>" + "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in cells) + "</tr>"
 
     header, *rows = _cells(model)
-    table = f"<table><thead>{row(header, 'th')}</thead><tbody>{''.join(row(cells, 'td') for cells in rows)}</tbody></table>"
+    table = (
+        f"<table><thead>{row(header, 'th')}</thead><tbody>{''.join(row(cells, 'td') for cells in rows)}</tbody></table>"
+    )
     footer = "".join(f"<div>{escape(line)}</div>" for line in _footer(model))
     return f"<div><strong>{escape(headline(model))}</strong>{table}{footer}</div>"

@@ -38,7 +38,14 @@ def model_fields(document: Mapping[str, Any], source: str) -> dict[str, Any]:
         raise KnowtraceError(
             f"{source} has format version {version}, and this knowtrace reads up to {VERSION}. Upgrade knowtrace."
         )
-    expected = {"version": int, "method": str, "fit_options": dict, "read_options": dict, "pooled": dict, "skills": list}
+    expected = {
+        "version": int,
+        "method": str,
+        "fit_options": dict,
+        "read_options": dict,
+        "pooled": dict,
+        "skills": list,
+    }
     damaged = [key for key, kind in expected.items() if not isinstance(document.get(key), kind)]
     if not damaged and not all(is_probability(document["pooled"].get(name)) for name in NAMES):
         damaged = ["pooled"]

@@ -63,7 +63,13 @@ def _number(text: str | None, kind: type) -> Any:
         return None
     try:
         spelled = text.replace(",", ".").replace("\N{MINUS SIGN}", "-")
-        return int(text.replace(",", "")) if kind is int else float(spelled[:-1]) / 100 if text.endswith("%") else float(spelled)
+        return (
+            int(text.replace(",", ""))
+            if kind is int
+            else float(spelled[:-1]) / 100
+            if text.endswith("%")
+            else float(spelled)
+        )
     except ValueError:
         return text
 

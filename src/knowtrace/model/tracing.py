@@ -16,6 +16,7 @@ from knowtrace.kernels.arrays import Flags, Floats
 from knowtrace.kernels.grouping import sort_by_code
 from knowtrace.logs.log import Log
 from knowtrace.logs.read import as_log
+from knowtrace.logs.tables import Added
 
 if TYPE_CHECKING:
     from knowtrace.model.model import Model
@@ -49,20 +50,19 @@ def beliefs(log: Log, parameters: Floats) -> filtering.Beliefs:
     return found._replace(p_correct=np.bincount(leaders, found.p_correct)[leaders] / np.bincount(leaders)[leaders])
 
 
+def predictions(model: "Model", log: Log) -> Added:
+    parameters, seen = matched_parameters(model, log)
+    arrays = beliefs(log, parameters)._asdict()
+    arrays["seen"] = np.ones(len(log), np.bool_) if seen.all() else seen[log.skills.codes]
+    return Added(arrays, log.kept_rows, log.summary.rows_read)
+
+
 def predict(model: "Model", data: Any, options: Mapping[str, Any]) -> Any:
     log = as_log(data, options, model.read_options)
-    parameters, seen = matched_parameters(model, log)
-    added = pl.DataFrame({
-        **beliefs(log, parameters)._asdict(),
-        "seen": pl.repeat(True, len(log), eager=True) if seen.all() else seen[log.skills.codes],
-    })  # fmt: skip
+    added = predictions(model, log)
     if isinstance(data, Log):
-        return log.answers.hstack(added)
-    if log.kept_rows is not None:
-        entries = pl.repeat(None, log.summary.rows_read, dtype=pl.UInt32, eager=True)
-        added = added.select(pl.all().gather(entries.scatter(log.kept_rows, np.arange(len(log)))))
-    ids = [column for role, column in log.summary.columns.items() if role not in ("correct", "order")]
-    return log.source.with_columns(added, ids)
+        return log.answers.hstack(Added(added.arrays).series())
+    return log.source.with_columns(added, log.id_columns)
 
 
 def mastery(model: "Model", data: Any, threshold: float, options: Mapping[str, Any]) -> pl.DataFrame:

@@ -1,0 +1,5 @@
+import sys
+
+from knowtrace.cli.main import main
+
+sys.exit(main())

@@ -1,0 +1,36 @@
+"""The entry point. It imports the library only once the arguments are known to be good, so `--help` is quick."""
+
+import contextlib
+import importlib
+import os
+import sys
+from collections.abc import Sequence
+
+from knowtrace.cli.parser import build_parser
+from knowtrace.core.errors import KnowtraceError
+
+BAD_INPUT, INTERRUPTED, BROKEN_PIPE = 2, 130, 141
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    try:
+        parser = build_parser()
+        parsed = parser.parse_args(arguments)
+        if parsed.command is None:
+            parser.print_help(sys.stderr)
+            return BAD_INPUT
+        commands = importlib.import_module("knowtrace.cli.commands")
+        code: int = commands.run(parsed)
+        sys.stdout.flush()
+        return code
+    except KnowtraceError as error:
+        print(f"knowtrace: {error}", file=sys.stderr)
+        return BAD_INPUT
+    except KeyboardInterrupt:
+        print("knowtrace: interrupted.", file=sys.stderr)
+        return INTERRUPTED
+    except BrokenPipeError:
+        # The reader has had enough, as `head` does. Python would complain again when it flushes on exit.
+        with contextlib.suppress(OSError):
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return BROKEN_PIPE
