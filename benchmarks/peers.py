@@ -25,7 +25,7 @@ def pybkt(python: Path, log: Path) -> dict[str, Any]:
 
 def hmm_scalable_command(trainhmm: Path, log: pl.DataFrame, scratch: Path) -> list[Any]:
     """Write the log in hmm-scalable's format, and give the command for its Baum-Welch."""
-    columns = log.select(2 - pl.col("correct"), "student", pl.lit("step"), "skill")
+    columns = log.select(2 - pl.col("correct"), "student", pl.lit("step").alias("step"), "skill")
     columns.write_csv(scratch / "hmm_input.txt", separator="\t", include_header=False)
     return [trainhmm, "-s", "1.1", "-P", "1", "-q", "1", scratch / "hmm_input.txt", scratch / "hmm_model.txt"]
 

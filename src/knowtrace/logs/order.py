@@ -90,9 +90,11 @@ def sort_keys(order: pl.Series) -> Integers:
     if values.dtype in (pl.UInt64, pl.Int128, pl.UInt128):
         values = values.rank("dense")
     if not values.dtype.is_float():
-        return np.require(values.cast(pl.Int64).to_numpy(), np.int64, "W")
+        keys: Integers = values.cast(pl.Int64).to_numpy(writable=True)
+        return keys
     bits = (values.cast(pl.Float64).to_numpy() + 0.0).view(np.int64)  # Adding zero turns -0.0 into 0.0.
-    return np.where(bits < 0, bits ^ np.iinfo(np.int64).max, bits)
+    keys = np.where(bits < 0, bits ^ np.iinfo(np.int64).max, bits)
+    return keys
 
 
 def ask_about_dates(source: Source, unused: list[str]) -> None:
