@@ -5,12 +5,20 @@ import platform
 import tempfile
 from pathlib import Path
 
+import methods
+import paper
 import peers
 
 import knowtrace as kt
 from knowtrace.kernels.threads import thread_count
 
-PARTS = {"peers": peers.against_peers, "start-up": peers.start_up}
+PARTS = {
+    "peers": peers.against_peers,
+    "start-up": peers.start_up,
+    "methods": methods.methods,
+    "spectral": methods.spectral_against_em,
+    "paper": paper.experiment,
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -14,6 +14,9 @@ from knowtrace.core.errors import KnowtraceError
 from knowtrace.core.version import __version__
 
 if TYPE_CHECKING:
+    from knowtrace.analysis.comparison import compare
+    from knowtrace.analysis.evaluation import evaluate
+    from knowtrace.analysis.simulation import simulate
     from knowtrace.fitting.fit import fit
     from knowtrace.logs.log import Log
     from knowtrace.logs.read import read_log
@@ -24,12 +27,26 @@ if TYPE_CHECKING:
 _HOMES = {
     "Log": "logs.log",
     "Model": "model.model",
+    "compare": "analysis.comparison",
+    "evaluate": "analysis.evaluation",
+    "simulate": "analysis.simulation",
     "fit": "fitting.fit",
     "load": "model.load",
     "read_log": "logs.read",
 }
 
-__all__ = ["KnowtraceError", "Log", "Model", "__version__", "fit", "load", "read_log"]
+__all__ = [
+    "KnowtraceError",
+    "Log",
+    "Model",
+    "__version__",
+    "compare",
+    "evaluate",
+    "fit",
+    "load",
+    "read_log",
+    "simulate",
+]
 
 if not TYPE_CHECKING:
 

@@ -19,8 +19,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if parsed.command is None:
             parser.print_help(sys.stderr)
             return BAD_INPUT
-        commands = importlib.import_module("knowtrace.cli.commands")
-        code: int = commands.run(parsed)
+        importlib.import_module("knowtrace.cli.shared").check_output(parsed)
+        code: int = getattr(importlib.import_module(f"knowtrace.cli.{parsed.home}"), parsed.command)(parsed) or 0
         sys.stdout.flush()
         return code
     except KnowtraceError as error:

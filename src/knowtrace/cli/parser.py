@@ -1,6 +1,8 @@
 """The commands and their options, under the names that they have in Python."""
 
 import argparse
+import functools
+from collections.abc import Callable
 from typing import Any
 
 from knowtrace.cli import values
@@ -14,26 +16,60 @@ def build_parser() -> argparse.ArgumentParser:
         epilog="Start with: knowtrace fit answers.csv -o model.json",
     )
     parser.add_argument("--version", action="version", version=f"knowtrace {__version__}")
-    commands = parser.add_subparsers(dest="command", metavar="COMMAND")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", prog="knowtrace")
+    _add_main_job(functools.partial(_command, commands, "main_job"))
+    _add_study(functools.partial(_command, commands, "study"))
+    return parser
 
-    def command(name: str, summary: str, *inputs: str, output: str = _TABLE_OUTPUT) -> argparse.ArgumentParser:
-        sub = commands.add_parser(
-            name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.", allow_abbrev=False
-        )
-        sub.usage = " ".join(["%(prog)s", *(kind.upper() for kind in inputs), "[options]"])
-        for kind in inputs:
-            sub.add_argument(kind, metavar=kind.upper(), help=_INPUTS[kind])
-        sub.add_argument("-o", "--output", metavar="FILE", help=output)
-        if "log" in inputs:
-            _add_read_options(sub.add_argument_group("reading the log"))
-        return sub
 
+def _command(commands: Any, home: str, name: str, summary: str, *inputs: str, output: str = "") -> Any:
+    """A command that the function `name` in the module `home` carries out."""
+    usage = " ".join(["%(prog)s", *(kind.upper() for kind in inputs), "[options]"])
+    description = f"{summary[0].upper()}{summary[1:]}."
+    command = commands.add_parser(name, help=summary, description=description, usage=usage, allow_abbrev=False)
+    command.set_defaults(home=home)
+    for kind in inputs:
+        command.add_argument(kind, metavar=kind.upper(), help=_INPUTS[kind])
+    command.add_argument("-o", "--output", metavar="FILE", help=output or _TABLE_OUTPUT)
+    if "log" in inputs:
+        _add_read_options(command.add_argument_group("reading the log"))
+    return command
+
+
+def _add_main_job(command: Callable[..., Any]) -> None:
     fit = command("fit", "fit each skill's parameters", "log", output="where to save the model (JSON)")
     add_fit_options(fit.add_argument_group("fitting"))
     command("params", "show a model's parameters", "model")
     command("predict", "add predictions and beliefs to each row of a log", "model", "log")
     _add_threshold(command("mastery", "tell who has mastered what", "model", "log"))
-    return parser
+
+
+def _add_study(command: Callable[..., Any]) -> None:
+    evaluate = command("evaluate", "score a model's predictions", "model", "log")
+    evaluate.add_argument("--by", metavar="COLUMN", help="a row for each value of this column, such as skill")
+    evaluate.add_argument("--table", choices=("overall", "by_skill", "calibration"), help="default: overall")
+
+    compare = command("compare", "score several ways to fit on the same held-out answers", "log")
+    compare.add_argument("--methods", type=values.names, metavar="A,B", help="one fit for each method, such as em,sem")
+    compare.add_argument("--fit", action="append", metavar="'NAME: OPTIONS'", help="such as 'forgetful: --forgetting'")
+    compare.add_argument("--folds", type=int, metavar="N", help="folds of students (default: 5)")
+    compare.add_argument("--terms", metavar="COLUMN", help="instead, train on earlier terms and test on the next")
+    compare.add_argument("--term-order", type=values.names, metavar="A,B", help="the terms from first to last")
+    compare.add_argument("--seed", dest="split_seed", type=int, metavar="N", help="for all that is random (default: 0)")
+    tables = ("overall", "by_skill", "tests", "times", "disagreement")
+    compare.add_argument("--table", choices=tables, default="overall", help="default: overall")
+    add_fit_options(compare.add_argument_group("fitting, for all fits"), seed=False)
+
+    simulate = command("simulate", "draw a simulated log from a model", "model")
+    simulate.add_argument("--students", type=int, metavar="N", help="default: 500")
+    simulate.add_argument(
+        "--answers", type=values.count_or_range, metavar="N", help="for each skill: 12 (default) or 4:20"
+    )
+    simulate.add_argument("--stop-at-mastery", action="store_const", const=True, help="end a sequence at mastery")
+    simulate.add_argument("--threshold", type=float, metavar="P", help="end it at this belief")
+    simulate.add_argument("--stop-after", type=int, metavar="N", help="end it after N right answers in a row")
+    simulate.add_argument("--terms", type=values.count_or_names, metavar="N", help="deal students into terms: 4 or A,B")
+    simulate.add_argument("--seed", type=int, metavar="N", help="default: 0")
 
 
 _TABLE_OUTPUT = "write to a .csv, .tsv, .parquet or .json file"
@@ -69,8 +105,8 @@ def _add_read_options(group: Any) -> None:
     group.add_argument("--attempts", choices=("all", "first"), help="first: only a student's first try at each item")
 
 
-def add_fit_options(group: Any) -> None:
-    group.add_argument("--method", help="auto (default)")
+def add_fit_options(group: Any, seed: bool = True) -> None:
+    group.add_argument("--method", help="auto (default), em, spectral, skt, sem or grid")
     group.add_argument("--forgetting", action="store_const", const=True, help="also estimate forgetting")
     _add_threshold(group, "0.95")
     group.add_argument("--constraints", metavar="KIND", help="valid (default), half (guess and slip under 0.5) or none")
@@ -92,3 +128,8 @@ def add_fit_options(group: Any) -> None:
     )
     group.add_argument("--iterations", type=int, metavar="N", help="the most steps for one skill")
     group.add_argument("--tolerance", type=float, metavar="GAIN", help="stop when a step gains less log-likelihood")
+    group.add_argument("--starts", type=int, metavar="N", help="em: random starts (default: 8)")
+    if seed:
+        group.add_argument("--seed", type=int, metavar="N", help="em: their seed (default: 0)")
+    group.add_argument("--past", type=int, metavar="N", help="spectral, sem, skt: earlier answers used (default: 10)")
+    group.add_argument("--future", type=int, metavar="N", help="skt: later answers used (default: 6)")

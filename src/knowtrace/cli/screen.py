@@ -4,7 +4,7 @@ import contextlib
 import io
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import polars as pl
 
@@ -21,12 +21,15 @@ def say(*lines: object) -> None:
     print(*lines, sep="\n", file=sys.stderr)
 
 
-def deliver(table: pl.DataFrame, output: str | None) -> None:
+def deliver(table: pl.DataFrame, output: str | None, brief: Sequence[str] = ()) -> None:
+    """A terminal gets only the `brief` columns, where a table has too many to read."""
     if output:
         write_table(table, output)
         say(f"Wrote {counted(table.height, 'row')} to {printable(output)}.")
     elif sys.stdout.isatty():
-        print(readable(table.head(_MOST_ROWS)))
+        print(readable((table.select(brief) if brief else table).head(_MOST_ROWS)))
+        if 0 < len(brief) < table.width:
+            say(f"-o FILE or a pipe gives {table.width - len(brief)} more columns.")
         if table.height > _MOST_ROWS:
             say(f"... and {counted(table.height - _MOST_ROWS, 'more row')}. For all, use -o FILE or a pipe.")
     else:

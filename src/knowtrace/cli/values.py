@@ -23,6 +23,18 @@ def numbers(text: str) -> list[float]:
     return [float(part) for part in text.split(",")]
 
 
+def names(text: str) -> list[str]:
+    return [part.strip() for part in text.split(",")]
+
+
+def count_or_range(text: str) -> int | list[int]:
+    return [int(end) for end in text.replace(",", ":").split(":")] if ":" in text or "," in text else int(text)
+
+
+def count_or_names(text: str) -> int | list[str]:
+    return int(text) if text.isdecimal() else names(text)
+
+
 def per_parameter(parse: Callable[[str], Any]) -> type[argparse.Action]:
     """An action that collects `slip=0.1` and `slip@fractions=0.1` into the mapping that `fit` takes."""
 

@@ -21,6 +21,10 @@ def whole(name: str, value: object, low: int, high: int) -> int:
     raise KnowtraceError(f"{name} must be a whole number from {low:,} to {high:,}, not {printable(repr(value))[:80]}.")
 
 
+def seed(value: object) -> int:
+    return whole("seed", value, 0, 2**63 - 1)
+
+
 def flag(name: str, value: object) -> bool:
     if value not in (True, False):
         raise KnowtraceError(f"{name} must be True or False, not {printable(repr(value))[:80]}.")

@@ -1,5 +1,7 @@
 """Lets long work say how far it is, to whoever is watching. By default nobody is."""
 
+import contextlib
+from collections.abc import Iterator
 from contextvars import ContextVar
 from typing import Protocol
 
@@ -11,6 +13,16 @@ class Watcher(Protocol):
 
 
 watcher: ContextVar[Watcher | None] = ContextVar("watcher", default=None)
+
+
+@contextlib.contextmanager
+def unwatched() -> Iterator[None]:
+    """Hide the stages of work that is one step of a larger job."""
+    token = watcher.set(None)
+    try:
+        yield
+    finally:
+        watcher.reset(token)
 
 
 def begin_stage(stage: str, total: int | None = None) -> None:

@@ -11,7 +11,7 @@ from knowtrace.core.errors import KnowtraceError, listed
 from knowtrace.core.parameters import DEFAULT_THRESHOLD, NAMES, NO_EVIDENCE, Parameters
 from knowtrace.core.progress import begin_stage
 from knowtrace.core.reading import ReadOptions
-from knowtrace.fitting import auto
+from knowtrace.fitting import auto, em, grid, skt, spectral
 from knowtrace.fitting.job import Estimates, Job
 from knowtrace.fitting.limits import check_named_skills, limits_and_priors
 from knowtrace.fitting.options import OPTION_NAMES, Options, checked_options
@@ -23,7 +23,14 @@ from knowtrace.logs.read import as_log
 from knowtrace.model.columns import COLUMNS
 from knowtrace.model.model import Model
 
-_ESTIMATORS: dict[str, Callable[[Job], Estimates]] = {"auto": auto.estimate}
+_ESTIMATORS: dict[str, Callable[[Job], Estimates]] = {
+    "auto": auto.estimate,
+    "em": em.estimate,
+    "spectral": spectral.estimate,
+    "skt": skt.estimate,
+    "sem": em.estimate_from_spectral,
+    "grid": grid.estimate,
+}
 
 
 def fit(
@@ -41,14 +48,18 @@ def fit(
     keep_skills: bool = False,
     iterations: int | None = None,
     tolerance: float | None = None,
+    starts: int | None = None,
+    seed: int | None = None,
+    past: int | None = None,
+    future: int | None = None,
     **read_options: Unpack[ReadOptions],
 ) -> Model:
     """Fit each skill's BKT parameters.
 
     Args:
         data: a path, a pandas, Polars or Arrow table, or a `Log`.
-        method: how to estimate.
-        forgetting: also estimate `forget`.
+        method: "auto", "em", "spectral", "skt", "sem" or "grid". An option that it cannot use is refused.
+        forgetting: also estimate `forget`. "spectral" and "skt" always do.
         threshold: the belief that counts as mastery. Wrong answers alone never reach it.
         constraints: "valid", "half" (also guess and slip under 0.5) or "none".
         bounds: such as `{"guess": (0, 0.3)}`, or by skill, `{"guess": {"fractions": (0, 0.3)}}`.
@@ -59,6 +70,8 @@ def fit(
         keep_skills: keep those skills of `start` that the data lacks.
         iterations: the most steps for one skill.
         tolerance: stop when a step gains less log-likelihood than this.
+        starts, seed: how many random starts "em" takes, and their seed.
+        past, future: the spectral methods' windows, in answers.
         read_options: as for `read_log`.
     """
     arguments = locals()
@@ -83,7 +96,7 @@ def fit_log(log: Log, options: Options) -> Model:
     if not answers.any():
         raise KnowtraceError(f"{log.source.name} holds no right or wrong answers, only practice without evidence (-1).")
 
-    parameters, pooled, statuses, log_likelihoods = _ESTIMATORS[options.method](job)
+    parameters, pooled, statuses, log_likelihoods, details = _ESTIMATORS[options.method](job)
     if log_likelihoods is None:
         log_likelihoods = totals_at(sequences, log.forests, parameters[:, :, None])[:, LOG_LIKELIHOOD, 0]
     if len(impossible := np.flatnonzero(~np.isfinite(log_likelihoods))):
@@ -109,6 +122,7 @@ def fit_log(log: Log, options: Options) -> Model:
         options.method,
         options.record(),
         dict(log.options),
+        details,
     )
     return _with_kept_skills(model, options.start, job) if options.start and options.keep_skills else model
 

@@ -1,8 +1,9 @@
 """What every method is given, and what it gives back."""
 
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,6 +24,7 @@ class Estimates(NamedTuple):
     statuses: list[str]
     log_likelihoods: Floats | None = None
     """None where the method does not come by them anyway."""
+    details: Mapping[str, Any] = {}
 
 
 @dataclass(frozen=True)
@@ -51,17 +53,18 @@ def pulled_toward(problem: Problem, target: Floats, strength: float) -> Problem:
 
 
 class Winners:
-    """Collects the best lane of each skill from `climb`."""
+    """Keeps the best lane of each skill, over one or more calls of `climb`."""
 
     def __init__(self, skill_count: int) -> None:
-        self.states = np.empty((skill_count, ascent.COMMON))
-        self.passes = np.empty(skill_count, np.int64)
+        self.states = np.full((skill_count, ascent.COMMON), np.nan)
 
-    def collect(self, skills: range, states: Floats, passes: Integers) -> Integers:
-        lanes = np.nan_to_num(states[:, ascent.OBJECTIVE], nan=-np.inf).argmax(axis=1)
-        self.states[skills.start : skills.stop] = states[np.arange(len(lanes)), : ascent.COMMON, lanes]
-        self.passes[skills.start : skills.stop] = passes
-        return lanes  # type: ignore[no-any-return]
+    def collect(self, skills: range, states: Floats, passes: Integers) -> Iterator[tuple[int, int]]:
+        """Take in a batch, and give (index in the batch, lane) for each skill that has a new best."""
+        objectives, kept = states[:, ascent.OBJECTIVE], self.states[skills.start : skills.stop]
+        better = np.flatnonzero(~(objectives.max(axis=1) <= kept[:, ascent.OBJECTIVE]))
+        lanes = objectives.argmax(axis=1)[better]
+        kept[better] = states[better, : ascent.COMMON, lanes]
+        return zip(better, lanes, strict=True)
 
     @property
     def parameters(self) -> Floats:

@@ -16,6 +16,7 @@ from knowtrace.kernels.likelihood import HITS, MISSES
 
 _PER_SKILL = ("bounds", "fixed", "beta_priors")
 _ROUNDING = 1e-12
+_BAKER_LIMITS = {GUESS: 0.3, SLIP: 0.1}
 
 
 def named_skills(options: Options) -> dict[str, str]:
@@ -75,6 +76,10 @@ def _one_skill(options: Options, skill: str | None) -> tuple[Floats, Floats]:
         if name in beta_priors:
             priors[[HITS + index, MISSES + index]] = np.subtract(beta_priors[name], 1.0)
 
+    if options.method == "grid":
+        for index, limit in _BAKER_LIMITS.items():
+            if NAMES[index] not in bounds and NAMES[index] not in fixed:
+                high[index] = limit
     if not options.forgetting:
         off = ", but forgetting is off. Turn it on, or drop the setting"
         if high[FORGET] > 0.0 and ("forget" in bounds or "forget" in fixed):

@@ -8,19 +8,19 @@ from knowtrace.core import checks
 from knowtrace.core.errors import KnowtraceError, listed, quoted
 from knowtrace.core.parameters import DEFAULT_THRESHOLD, NAMES
 from knowtrace.core.region import CEILING_GAP
-from knowtrace.model.model import Model
+from knowtrace.model.model import Model, checked_model
 
 DEFAULT_POOLING = 4.0
 CONSTRAINTS = ("valid", "half", "none")
 
+_EM = {"pooling": DEFAULT_POOLING, "beta_priors": {}, "iterations": 200, "tolerance": 1e-4}
 METHODS: dict[str, dict[str, Any]] = {
-    "auto": {
-        "pooling": DEFAULT_POOLING,
-        "beta_priors": {},
-        "start": None,
-        "iterations": 500,
-        "tolerance": 1e-6,
-    },
+    "auto": {"pooling": DEFAULT_POOLING, "beta_priors": {}, "start": None, "iterations": 500, "tolerance": 1e-6},
+    "em": {**_EM, "start": None, "starts": None, "seed": 0},
+    "spectral": {"past": 10},
+    "skt": {"past": 10, "future": 6},
+    "sem": {**_EM, "past": 10},
+    "grid": {},
 }
 """Method -> the options that only some methods take, with this method's defaults."""
 
@@ -42,11 +42,15 @@ class Options:
     start: Model | None = None
     iterations: int = 0
     tolerance: float = 0.0
+    starts: int | None = None
+    seed: int = 0
+    past: int = 0
+    future: int = 0
 
     @property
     def ceiling(self) -> float:
         """The most that wrong answers may make of the belief; 0 where the valid region is not imposed."""
-        return 0.0 if self.constraints == "none" else self.threshold - CEILING_GAP
+        return 0.0 if self.constraints == "none" else round(self.threshold - CEILING_GAP, 15)
 
     def record(self) -> dict[str, Any]:
         """The options that applied, for the model file."""
@@ -78,7 +82,11 @@ def checked_options(given: Mapping[str, Any]) -> Options:
         elif not (name in ("pooling", "beta_priors") and not value):  # Asking for none of them is no conflict.
             takers = [other for other in METHODS if name in METHODS[other]]
             raise KnowtraceError(f"Method {quoted(method)} does not take {name}; it is for {listed(takers)}.")
+    if method in ("spectral", "skt"):  # Setting their estimate of it to 0 afterwards would predict poorly.
+        values["forgetting"] = True
     options = Options(**values)
+    if method == "grid" and options.forgetting:
+        raise KnowtraceError('Method "grid" does not take forgetting: it searches four parameters. Use "auto".')
     if options.keep_skills and options.start is None:
         raise KnowtraceError("keep_skills keeps skills of the model in start, but no start is given.")
     return options
@@ -114,12 +122,6 @@ def _interval(place: str, value: Any) -> list[float]:
     return [low, high]
 
 
-def _model(name: str, value: Any) -> Model:
-    if not isinstance(value, Model):
-        raise KnowtraceError(f"{name} must be a Model, from fit, load or Model.from_params.")
-    return value
-
-
 _EXAMPLES = {"bounds": '{"guess": (0, 0.3)}', "fixed": '{"slip": 0.1}', "beta_priors": '{"learn": (2, 8)}'}
 _CHECKS: dict[str, Callable[[str, Any], Any]] = {
     "method": lambda name, value: value,
@@ -132,7 +134,11 @@ _CHECKS: dict[str, Callable[[str, Any], Any]] = {
     "beta_priors": _per_skill(lambda place, value: _pair(place, value, 1.0, 1e12)),
     "keep_skills": checks.flag,
     "pooling": lambda name, value: checks.number(name, value, 0.0, 1e12),
-    "start": _model,
-    "iterations": lambda name, value: checks.whole(name, value, 1, 100_000),
+    "start": lambda name, value: checked_model(value, name),
+    "iterations": lambda name, value: checks.whole(name, value, 1, 10_000),
+    "starts": lambda name, value: checks.whole(name, value, 1, 1000),
+    "seed": lambda name, value: checks.seed(value),
+    "past": lambda name, value: checks.whole(name, value, 1, 18),
+    "future": lambda name, value: checks.whole(name, value, 1, 12),
     "tolerance": lambda name, value: checks.number(name, value, 0.0),
 }

@@ -33,14 +33,14 @@ _LONGEST_SEQUENCE = 1000
 
 
 def pooled_fit(job: Job) -> Floats:
-    sample = _even_sample(job.log)
+    sample = even_sample(job.log)
     problem = pulled_toward(job.problem([None]), TYPICAL, DEFAULT_POOLING)._replace(tolerance=1e-4, iterations=200)
     winners = Winners(1)
     climb(bfgs, ascent.STATE, sample, grow_all(sample), problem, SPREAD_STARTS[None], winners.collect)
     return winners.parameters[0]  # type: ignore[no-any-return]
 
 
-def _even_sample(log: Log) -> Sequences:
+def even_sample(log: Log) -> Sequences:
     """Every k-th sequence, as one skill. A weak pull needs no more, and the whole log would double the work.
 
     They are taken in the trees' sorted order, which spreads the sample evenly over skills and patterns, and

@@ -1,17 +1,18 @@
 """Steps the belief through every sequence."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from knowtrace.core import belief
 from knowtrace.core.parameters import FORGET, GUESS, LEARN, NO_EVIDENCE, PRIOR, RIGHT, SLIP
-from knowtrace.kernels.arrays import Floats, Integers
+from knowtrace.kernels.arrays import Flags, Floats, Integers
 from knowtrace.kernels.compiler import inner, kernel
 from knowtrace.kernels.grouping import Sequences
 from knowtrace.kernels.threads import batches, in_threads
 
-update, chance_right = inner(belief.update), inner(belief.chance_right)
+update: Any = inner(belief.update)
+chance_right = inner(belief.chance_right)
 
 
 class Beliefs(NamedTuple):
@@ -29,6 +30,9 @@ class Endings(NamedTuple):
     rights: Integers
     answers: Integers
     """Right and wrong ones; practice without evidence does not count."""
+
+    def mastered(self, threshold: float) -> Flags:
+        return (self.known >= threshold) & (self.rights > 0)
 
 
 def beliefs(sequences: Sequences, parameters: Floats) -> Beliefs:
@@ -82,7 +86,7 @@ def _filter(
         unknown, parked, rights, answers = 1.0 - known, np.int64(0), 0, 0
         for i in range(starts[sequence], starts[sequence + 1]):
             before = known
-            known, unknown, parked = update(known, unknown, parked, outcomes[i], learn, forget, guess, slip)  # type: ignore[arg-type, assignment]
+            known, unknown, parked = update(known, unknown, parked, outcomes[i], learn, forget, guess, slip)
             rights += outcomes[i] == RIGHT
             answers += outcomes[i] != NO_EVIDENCE
             if len(p_correct):

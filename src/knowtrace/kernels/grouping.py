@@ -41,7 +41,9 @@ class Sequences:
     def batches(self) -> list[range]:
         """Runs of skills that make a good task for one thread, largest first."""
         offsets = self.skill_offsets
-        return sorted(batches(offsets), key=lambda skills: offsets[skills.start] - offsets[skills.stop])
+        return sorted(
+            batches(offsets, most_groups=512), key=lambda skills: offsets[skills.start] - offsets[skills.stop]
+        )
 
     def count_by_skill(self, outcome: int) -> Integers:
         counts = np.empty(self.skill_count, np.int64)

@@ -127,6 +127,12 @@ def any_lane(_: Any, mask: Any) -> Any:
 
 
 @_intrinsic
+def mask_of(_: Any, bits: Any) -> Any:
+    """The lowest eight bits of an integer, one for each lane."""
+    return _mask(bits), lambda context, b, signature, values: b.bitcast(b.trunc(values[0], ir.IntType(WIDTH)), _BITS)
+
+
+@_intrinsic
 def lane(_: Any, x: Any, index: Any) -> Any:
     """One lane's value."""
     return types.float64(x, types.intp), lambda context, b, signature, values: b.extract_element(*values)

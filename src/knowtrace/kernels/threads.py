@@ -25,6 +25,15 @@ def thread_count() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+_failures: contextvars.ContextVar[list[BaseException] | None] = contextvars.ContextVar("failures", default=None)
+
+
+def check_stop() -> None:
+    """For a long task to call now and then: it ends the task if another one failed or was interrupted."""
+    if _failures.get():
+        raise InterruptedError
+
+
 def in_threads(work: Callable[[Task], Result], tasks: Sequence[Task]) -> list[Result]:
     """`[work(task) for task in tasks]`, started in that order.
 
@@ -36,6 +45,7 @@ def in_threads(work: Callable[[Task], Result], tasks: Sequence[Task]) -> list[Re
     failures: list[BaseException] = []
 
     def take_tasks() -> None:
+        _failures.set(failures)
         try:
             while not failures:
                 try:
@@ -53,20 +63,20 @@ def in_threads(work: Callable[[Task], Result], tasks: Sequence[Task]) -> list[Re
     try:
         for helper in helpers:
             helper.start()
-        take_tasks()
+        contextvars.copy_context().run(take_tasks)
         for helper in helpers:
             helper.join()
-    finally:
-        waiting.clear()
+    except BaseException as interruption:
+        failures.append(interruption)
     if failures:
         raise failures[0]
     return [results[index] for index in range(len(tasks))]
 
 
-def batches(offsets: Integers, smallest: int = 1 << 14, largest: int = 1 << 18) -> list[range]:
+def batches(offsets: Integers, most_groups: int = 1 << 62) -> list[range]:
     """Cut the groups that `offsets` delimits into runs of about equal size. A large group stands alone."""
-    size = min(max(int(offsets[-1]) // 12, smallest), largest)
+    size = min(max(int(offsets[-1]) // 12, 1 << 14), 1 << 18)
     ends = np.searchsorted(offsets, np.arange(size, offsets[-1], size))
     large = ends[offsets[ends] - offsets[ends - 1] > size]
-    cuts = sorted({0, *ends.tolist(), *(large - 1).tolist(), len(offsets) - 1})
+    cuts = sorted({*range(0, len(offsets), most_groups), *ends.tolist(), *(large - 1).tolist(), len(offsets) - 1})
     return [range(start, stop) for start, stop in pairwise(cuts)]

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Unpack
 
 from knowtrace.core import checks
+from knowtrace.core.errors import KnowtraceError, quoted
 from knowtrace.core.files import FilePath, replacing
 from knowtrace.core.findings import Finding, findings
 from knowtrace.core.parameters import DEFAULT_THRESHOLD, NAMES, Parameters
@@ -15,6 +16,8 @@ from knowtrace.model.file import to_json
 
 if TYPE_CHECKING:
     import polars as pl
+
+    from knowtrace.model.psr import PSR
 
 
 @dataclass(frozen=True, repr=False)
@@ -30,6 +33,8 @@ class Model:
     method: str
     fit_options: Mapping[str, Any] = field(default_factory=dict)
     read_options: Mapping[str, Any] = field(default_factory=dict)
+    details: Mapping[str, Any] = field(default_factory=dict, compare=False)
+    """What `trace` and `psr` show. It is not saved."""
 
     @classmethod
     def from_params(cls, table: Any, threshold: float = DEFAULT_THRESHOLD) -> "Model":
@@ -78,6 +83,23 @@ class Model:
         with replacing(path) as file:
             file.write(content)
 
+    def trace(self) -> "pl.DataFrame":
+        """After `em` or `sem`: skill, iteration, log_likelihood and objective, for each skill's best start."""
+        table: pl.DataFrame = self._detail("trace", '"em" or "sem"')
+        return table
+
+    def psr(self, skill: str) -> "PSR":
+        """After `skt`: the predictive state representation that was learned for a skill."""
+        learned: Mapping[str, PSR] = self._detail("psr", '"skt"')
+        if (name := checks.id_text(skill)) not in learned:
+            raise KnowtraceError(f"The model has no skill {quoted(name)}.{checks.suggestion(name, learned)}")
+        return learned[name]
+
+    def _detail(self, name: str, methods: str) -> Any:
+        if name not in self.details:
+            raise KnowtraceError(f"Only a model just fitted with method {methods} has a {name}; a saved one has none.")
+        return self.details[name]
+
     def threshold_or(self, threshold: float | None) -> float:
         """The given threshold, checked, or else the model's own."""
         return self.threshold if threshold is None else checks.threshold(threshold)
@@ -99,3 +121,9 @@ class Model:
 
     def _repr_html_(self) -> str:
         return display.as_html(self)
+
+
+def checked_model(value: object, name: str = "model") -> Model:
+    if not isinstance(value, Model):
+        raise KnowtraceError(f"{name} must be a Model, from fit, load or Model.from_params.")
+    return value

@@ -45,9 +45,13 @@ def beliefs(log: Log, parameters: Floats) -> filtering.Beliefs:
     """The beliefs for each entry of the log. The entries of one step share one prediction, their mean."""
     begin_stage("Tracing")
     found = filtering.beliefs(log.sequences, parameters)
+    return found._replace(p_correct=step_means(log, found.p_correct))
+
+
+def step_means(log: Log, values: Floats) -> Floats:
     if (leaders := log.leaders) is None:
-        return found
-    return found._replace(p_correct=np.bincount(leaders, found.p_correct)[leaders] / np.bincount(leaders)[leaders])
+        return values
+    return np.bincount(leaders, values)[leaders] / np.bincount(leaders)[leaders]
 
 
 def predictions(model: "Model", log: Log) -> Added:
@@ -81,15 +85,15 @@ def mastery(model: "Model", data: Any, threshold: float, options: Mapping[str, A
 def mastery_table(log: Log, parameters: Floats, seen: Flags, threshold: float) -> pl.DataFrame:
     begin_stage("Tracing")
     sequences = log.sequences
-    known, rights, answers = filtering.endings(sequences, parameters)
+    endings = filtering.endings(sequences, parameters)
     students = log.students.codes[sequences.rows[sequences.starts[:-1]]]
     order = sort_by_code(students, len(log.students.names))[0]
     skills = sequences.skills[order]
     return pl.DataFrame({
         "student": log.students.names.gather(students[order]),
         "skill": log.skills.names.gather(skills),
-        "answers": answers[order].astype(np.int64),
-        "known": known[order],
-        "mastered": ((known >= threshold) & (rights > 0))[order],
+        "answers": endings.answers[order].astype(np.int64),
+        "known": endings.known[order],
+        "mastered": endings.mastered(threshold)[order],
         "seen": seen[skills],
     })  # fmt: skip

@@ -1,0 +1,87 @@
+"""`evaluate`: how well a model predicts a log."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Unpack
+
+import numpy as np
+import polars as pl
+
+from knowtrace.analysis.metrics import Scored, calibration, scored_entries, scores
+from knowtrace.core.parameters import NAMES
+from knowtrace.core.reading import ReadOptions
+from knowtrace.kernels.arrays import Floats, Integers
+from knowtrace.logs.ids import MISSING, Ids
+from knowtrace.logs.log import Log
+from knowtrace.logs.read import as_log
+from knowtrace.model import tracing
+from knowtrace.model.model import Model, checked_model
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Evaluation:
+    """The first three tables have answers, rmse, accuracy, auc, log_loss, calibration_error, parameters, aic, bic."""
+
+    overall: pl.DataFrame
+    """One row."""
+    by_skill: pl.DataFrame
+    by: pl.DataFrame | None
+    """One row for each value of the column named in `by`."""
+    calibration: pl.DataFrame
+    """low, high, answers, predicted, observed: one row for each tenth of the scale."""
+
+    def __repr__(self) -> str:
+        overall = self.overall.row(0, named=True)
+        shown = ", ".join(f"{name} {value:.4f}" for name, value in list(overall.items())[1:6] if value is not None)
+        return f"Evaluation of {overall['answers']:,} answers: {shown}\nTables: .overall, .by_skill, .by, .calibration"
+
+
+def evaluate(model: Model, data: Any, by: str | None = None, **options: Unpack[ReadOptions]) -> Evaluation:
+    """Score a model's predictions: overall, by skill, and by the column `by`.
+
+    Each answer is scored once, from the student's earlier answers only. A step with several skills counts once
+    overall, and once for each of its skills. AIC and BIC are meant for the log that the model was fitted to.
+    """
+    log = as_log(data, options, checked_model(model).read_options, items=by == "item")
+    parameters, seen = tracing.matched_parameters(model, log)
+    chances = tracing.beliefs(log, parameters).p_correct
+    free = _free_parameters(model, log) * seen
+    whole = Ids(np.zeros(len(log), np.int32), pl.Series(["all"]))
+    return Evaluation(
+        _table(log, chances, free, whole),
+        _table(log, chances, free, log.skills, "skill"),
+        None if by is None else _table(log, chances, free, log.ids(by, "by"), str(by)),
+        calibration(Scored.of(log, chances, scored_entries(log))),
+    )
+
+
+def _table(log: Log, chances: Floats, free: Integers, groups: Ids, name: str | None = None) -> pl.DataFrame:
+    names, codes = groups.names, groups.codes
+    if not groups.complete:  # Rows without a value form a last group.
+        names, codes = names.extend_constant(None, 1), np.where(codes == MISSING, len(names), codes)
+    entries = scored_entries(log, codes)
+    table = scores(Scored.of(log, chances, entries), codes[entries], len(names))
+    pairs = pl.Series(codes.astype(np.int64) * len(free) + log.skills.codes).unique().to_numpy()
+    table = table.with_columns(parameters=np.bincount(pairs // len(free), free[pairs % len(free)]).astype(np.int64))
+    deviance = 2 * pl.col("log_loss") * pl.col("answers")
+    table = table.with_columns(
+        aic=deviance + 2 * pl.col("parameters"), bic=deviance + pl.col("parameters") * pl.col("answers").log()
+    )
+    if name is not None:
+        table.insert_column(0, names.alias(f"{name}_input" if name in table.columns else name))
+    return table.filter(pl.col("answers") > 0)
+
+
+def _free_parameters(model: Model, log: Log) -> Integers:
+    """For each of the log's skills, how many parameters were estimated rather than fixed."""
+    fixed, skills = model.fit_options.get("fixed", {}), log.skills.names
+    forgetting = model.fit_options.get("forgetting", any(model.columns["forget"]))
+    free = np.zeros(len(skills), np.int64)
+    for name in NAMES:
+        if name != "forget" or forgetting:
+            free += (
+                ~skills.is_in(list(fixed[name])).to_numpy()
+                if isinstance(fixed.get(name), Mapping)
+                else name not in fixed
+            )
+    return free
