@@ -87,7 +87,8 @@ def report(title: str, log: pl.DataFrame) -> None:
             row += [
                 f"{result.disagreement.filter(fit=name, against='EM')['share'][0]:.0%}",
                 f"{sum(taken['EM']) / sum(taken[name]):.2f}",
-                f"{line.intercept:.1f} ± {reach * line.intercept_stderr:.1f}, {line.slope:.2f} ± {reach * line.stderr:.2f}",
+                f"{line.intercept:.1f} ± {reach * line.intercept_stderr:.1f}, "
+                f"{line.slope:.2f} ± {reach * line.stderr:.2f}",
             ]
         rows.append(row)
     header = [

@@ -26,7 +26,7 @@ def test_the_main_job(run, example_model):
         (["predict", "model.json", EXAMPLE], example_model.predict(EXAMPLE)),
         (["mastery", "model.json", EXAMPLE, "--threshold", "0.8"], example_model.mastery(EXAMPLE, 0.8)),
     ):
-        assert pl.read_csv(io.StringIO(run(*command)[1])).equals(expected)
+        assert pl.read_csv(io.StringIO(run(*command)[1])).rows() == expected.rows()
         for name, read in ("t.csv", pl.read_csv), ("t.parquet", pl.read_parquet), ("t.json", pl.read_json):
             assert run(*command, "-o", name)[0] == 0
             assert read(name).rows() == expected.rows()

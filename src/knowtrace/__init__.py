@@ -14,47 +14,45 @@ from knowtrace.core.errors import KnowtraceError
 from knowtrace.core.version import __version__
 
 if TYPE_CHECKING:
+    from knowtrace.analysis.audit import audit, repair
     from knowtrace.analysis.comparison import compare
+    from knowtrace.analysis.curves import curve_family, fit_curves, observed_curves
     from knowtrace.analysis.evaluation import evaluate
+    from knowtrace.analysis.practice import practice, practice_left
     from knowtrace.analysis.simulation import simulate
     from knowtrace.fitting.fit import fit
     from knowtrace.logs.log import Log
     from knowtrace.logs.read import read_log
-    from knowtrace.model.load import load
+    from knowtrace.model.load import export, load
     from knowtrace.model.model import Model
+
+__all__ = [
+    "KnowtraceError", "Log", "Model", "__version__", "audit", "compare", "curve_family", "evaluate", "export", "fit",
+    "fit_curves", "load", "observed_curves", "practice", "practice_left", "read_log", "repair", "simulate",
+]  # fmt: skip
 
 # Each name is imported on first use, since Polars and Numba take far longer to import than most calls to run.
 _HOMES = {
-    "Log": "logs.log",
-    "Model": "model.model",
-    "compare": "analysis.comparison",
-    "evaluate": "analysis.evaluation",
-    "simulate": "analysis.simulation",
-    "fit": "fitting.fit",
-    "load": "model.load",
-    "read_log": "logs.read",
+    "analysis.audit": ["audit", "repair"],
+    "analysis.comparison": ["compare"],
+    "analysis.curves": ["curve_family", "fit_curves", "observed_curves"],
+    "analysis.evaluation": ["evaluate"],
+    "analysis.practice": ["practice", "practice_left"],
+    "analysis.simulation": ["simulate"],
+    "fitting.fit": ["fit"],
+    "logs.log": ["Log"],
+    "logs.read": ["read_log"],
+    "model.load": ["export", "load"],
+    "model.model": ["Model"],
 }
-
-__all__ = [
-    "KnowtraceError",
-    "Log",
-    "Model",
-    "__version__",
-    "compare",
-    "evaluate",
-    "fit",
-    "load",
-    "read_log",
-    "simulate",
-]
 
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> Any:
-        if name not in _HOMES:
-            raise AttributeError(f"module 'knowtrace' has no attribute {name!r}")
-        globals()[name] = getattr(importlib.import_module(f"knowtrace.{_HOMES[name]}"), name)
-        return globals()[name]
+        for home, names in _HOMES.items():
+            if name in names:
+                return globals().setdefault(name, getattr(importlib.import_module(f"knowtrace.{home}"), name))
+        raise AttributeError(f"module 'knowtrace' has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:

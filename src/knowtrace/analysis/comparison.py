@@ -95,7 +95,7 @@ def _plans(fits: Any) -> dict[str, tuple[Options, str | None]]:
             checks.known_options(given, OPTION_NAMES)
             earlier = checks.choice("start", given["start"], plans) if isinstance(given.get("start"), str) else None
             stand_in = {"start": _warmed_up("auto")} if earlier else {}
-            plans[str(name)] = checked_options({**given, **stand_in}), earlier
+            plans[str(name)] = replace(checked_options({**given, **stand_in}), intervals=False), earlier
         except KnowtraceError as error:
             raise KnowtraceError(f"Fit {quoted(name)}: {error}") from None
     return plans

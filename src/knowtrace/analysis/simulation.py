@@ -42,7 +42,7 @@ def simulate(
     Returns:
         student, skill, correct and true_state (1 if the skill was known on answering), and term if asked for.
     """
-    parameters = np.array(checked_model(model).parameters())
+    parameters = np.array(list(checked_model(model).parameters().values()))
     sizes = _term_sizes(terms, students)
     students = sum(sizes.values())
     ends = answers if isinstance(answers, tuple | list) and len(answers) == 2 else (answers, answers)

@@ -7,8 +7,11 @@ import knowtrace as kt
 from knowtrace.cli.screen import deliver, progress_bar, say
 from knowtrace.cli.shared import fit_options, log_for, read_options, say_how_read
 from knowtrace.core.errors import counted, printable
+from knowtrace.core.parameters import NAMES
 from knowtrace.logs.files import check_ending
 from knowtrace.model import display, tracing
+
+_BRIEF_PARAMS = ["skill", *NAMES, "answers", "status", "note"]
 
 
 def fit(arguments: Namespace) -> None:
@@ -22,20 +25,23 @@ def fit(arguments: Namespace) -> None:
     if arguments.output:
         model.save(arguments.output)
     else:
-        deliver(model.params(), None)
+        deliver(model.params(), None, _BRIEF_PARAMS)
 
     say(log.summary, f"{display.headline(model)}, from {counted(len(log.students.names), 'student')}.")
     concerns = display.concerns(model)
     say(*(["To look at:", *(f"  {line}" for line in concerns)] if concerns else ["Nothing needs a look."]))
     if arguments.output:
         saved, source = (printable(shlex.quote(path)) for path in (arguments.output, arguments.log))
-        say(f"Saved {saved}. Next:", f"  knowtrace params {saved}", f"  knowtrace mastery {saved} {source}")
+        following = [f"params {saved}", f"mastery {saved} {source}", *[f"audit {saved}"] * bool(concerns)]
+        say(f"Saved {saved}. Next:", *(f"  knowtrace {command}" for command in following))
     else:
         say("The model was not saved. To keep it, add -o model.json")
 
 
 def params(arguments: Namespace) -> None:
-    deliver(kt.load(arguments.model).params(), arguments.output)
+    table = kt.load(arguments.model).params()
+    brief = ["skill", *(name for name in table.columns if name.split("_")[0] in NAMES and table[name].count())]
+    deliver(table, arguments.output, brief if arguments.intervals else _BRIEF_PARAMS)
 
 
 def predict(arguments: Namespace) -> None:
@@ -44,8 +50,8 @@ def predict(arguments: Namespace) -> None:
         log = log_for(model, arguments)
         # Between text files the user's own cells pass through as they were typed.
         as_typed = not arguments.output or check_ending(arguments.output) in (".csv", ".tsv")
-        table = log.source.with_columns(
-            tracing.predictions(model, log), log.source.columns if as_typed else log.id_columns
+        table = log.beside_source(
+            (tracing.hindsights if arguments.hindsight else tracing.predictions)(model, log), as_typed
         )
     deliver(table, arguments.output)
     say_how_read(log, model)

@@ -19,6 +19,7 @@ def build_parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", prog="knowtrace")
     _add_main_job(functools.partial(_command, commands, "main_job"))
     _add_study(functools.partial(_command, commands, "study"))
+    _add_properties(functools.partial(_command, commands, "properties"))
     return parser
 
 
@@ -29,9 +30,10 @@ def _command(commands: Any, home: str, name: str, summary: str, *inputs: str, ou
     command = commands.add_parser(name, help=summary, description=description, usage=usage, allow_abbrev=False)
     command.set_defaults(home=home)
     for kind in inputs:
-        command.add_argument(kind, metavar=kind.upper(), help=_INPUTS[kind])
+        name = kind.strip("[]")
+        command.add_argument(name, metavar=name.upper(), nargs=None if name == kind else "?", help=_INPUTS[name])
     command.add_argument("-o", "--output", metavar="FILE", help=output or _TABLE_OUTPUT)
-    if "log" in inputs:
+    if "log" in inputs or "[log]" in inputs:
         _add_read_options(command.add_argument_group("reading the log"))
     return command
 
@@ -39,8 +41,10 @@ def _command(commands: Any, home: str, name: str, summary: str, *inputs: str, ou
 def _add_main_job(command: Callable[..., Any]) -> None:
     fit = command("fit", "fit each skill's parameters", "log", output="where to save the model (JSON)")
     add_fit_options(fit.add_argument_group("fitting"))
-    command("params", "show a model's parameters", "model")
-    command("predict", "add predictions and beliefs to each row of a log", "model", "log")
+    params = command("params", "show a model's parameters", "model")
+    params.add_argument("--intervals", action="store_true", help="on a terminal too, show the 95%% intervals")
+    predict = command("predict", "add predictions and beliefs to each row of a log", "model", "log")
+    predict.add_argument("--hindsight", action="store_true", help="add instead the belief given later answers too")
     _add_threshold(command("mastery", "tell who has mastered what", "model", "log"))
 
 
@@ -72,8 +76,41 @@ def _add_study(command: Callable[..., Any]) -> None:
     simulate.add_argument("--seed", type=int, metavar="N", help="default: 0")
 
 
+def _add_properties(command: Callable[..., Any]) -> None:
+    audit = command("audit", "find parameters that would make a tutor misbehave; exits with 1 on an error", "model")
+    _add_threshold(audit)
+    instead = audit.add_mutually_exclusive_group()
+    instead.add_argument("--repair", metavar="FILE", help="save the nearest valid model, and show what moved")
+    instead.add_argument("--fixed-points", action="store_true", help="show where runs of equal answers end")
+
+    curves = command("curves", "learning curves: a model's, fitted to a log, or both side by side", "model", "[log]")
+    curves.usage = "%(prog)s MODEL | LOG | MODEL LOG [options]"
+    curves.add_argument("--criterion", choices=("likelihood", "squares"), help="for a log (default: likelihood)")
+    curves.add_argument("--prior", type=float, metavar="P", help="for a log: work out the guess from this prior")
+    curves.add_argument("--guess", type=float, metavar="P", help="for a log: work out the prior from this guess")
+    instead = curves.add_mutually_exclusive_group()
+    instead.add_argument("--opportunities", type=int, metavar="N", help="for a model: list the curves' points")
+    instead.add_argument("--family", metavar="SKILL", help="for a model: list parameters with this skill's curve")
+
+    practice = command(
+        "practice", "what a threshold costs; with a log, the practice that each student has left", "model", "[log]"
+    )
+    _add_threshold(practice)
+    practice.add_argument("--thresholds", type=values.numbers, metavar="P,P", help="several, such as 0.9,0.95,0.98")
+    practice.add_argument("--streaks", type=values.counts, metavar="N,N", help="also stop after N right in a row")
+    practice.add_argument("--cap", type=int, metavar="N", help="the most answers that anyone gives (default: 50)")
+    practice.add_argument("--distribution", action="store_const", const=True, help="the share who stop at each answer")
+    practice.add_argument("--students", type=values.names, metavar="A,B", help="with a log: only these students")
+
+    export = command("export", "write parameters for another tool", "model", output="a .json or .csv file")
+    export.add_argument("--format", choices=("oatutor", "csv"), help="default: by the file's ending")
+
+
 _TABLE_OUTPUT = "write to a .csv, .tsv, .parquet or .json file"
-_INPUTS = {"log": "the answers: a CSV, TSV or Parquet file", "model": "a model file"}
+_INPUTS = {
+    "log": "the answers: a CSV, TSV or Parquet file",
+    "model": "a model file, or parameters from pyBKT, hmm-scalable, OATutor or a plain table",
+}
 
 
 def _add_threshold(parser: Any, default: str = "the model's") -> None:
@@ -128,6 +165,7 @@ def add_fit_options(group: Any, seed: bool = True) -> None:
     )
     group.add_argument("--iterations", type=int, metavar="N", help="the most steps for one skill")
     group.add_argument("--tolerance", type=float, metavar="GAIN", help="stop when a step gains less log-likelihood")
+    group.add_argument("--no-intervals", dest="intervals", action="store_const", const=False, help="skip the intervals")
     group.add_argument("--starts", type=int, metavar="N", help="em: random starts (default: 8)")
     if seed:
         group.add_argument("--seed", type=int, metavar="N", help="em: their seed (default: 0)")

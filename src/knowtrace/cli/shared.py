@@ -8,6 +8,7 @@ from typing import Any
 import knowtrace as kt
 from knowtrace.cli.screen import say
 from knowtrace.core.errors import KnowtraceError, counted, listed, printable
+from knowtrace.core.files import file_errors
 from knowtrace.core.reading import ReadOptions
 from knowtrace.logs.files import check_ending
 from knowtrace.logs.log import Log
@@ -16,21 +17,30 @@ from knowtrace.logs.read import as_log
 
 def check_output(arguments: Namespace) -> None:
     """Refuse a hopeless output before the work, and never write over an input."""
-    if not (output := arguments.output):
-        return
-    target = Path(output).expanduser()
-    if not target.parent.is_dir() or target.is_dir():
-        problem = "it is a folder" if target.is_dir() else "its folder does not exist"
-        raise KnowtraceError(f"Cannot write {printable(output)}: {problem}.")
-    for kind in "log", "model":
-        given = Path(getattr(arguments, kind, None) or "").expanduser()
-        if target.exists() and given.exists() and target.samefile(given):
-            raise KnowtraceError(f"-o {printable(output)} would overwrite the {kind}. Choose another name.")
-    if arguments.command != "fit":
+    output, repair = arguments.output, getattr(arguments, "repair", None)
+    for option, name in ("-o", output), ("--repair", repair):
+        if not name:
+            continue
+        with file_errors(name, "write"):
+            target = Path(name).expanduser()
+            if not target.parent.is_dir() or target.is_dir():
+                problem = "it is a folder" if target.is_dir() else "its folder does not exist"
+                raise KnowtraceError(f"Cannot write {printable(name)}: {problem}.")
+            for kind in "log", "model":
+                paths = getattr(arguments, kind, None) or []
+                for source in (Path(path).expanduser() for path in ([paths] if isinstance(paths, str) else paths)):
+                    if target.exists() and source.exists() and target.samefile(source):
+                        raise KnowtraceError(
+                            f"{option} {printable(name)} would overwrite the {kind}. Choose another name."
+                        )
+    if output and repair and Path(output).resolve() == Path(repair).resolve():
+        raise KnowtraceError("-o and --repair name the same file.")
+    if output and arguments.command not in ("fit", "export"):
         check_ending(output)
-    elif target.suffix.lower() in (".csv", ".tsv", ".parquet"):
+    saved = output if arguments.command == "fit" else repair
+    if saved and Path(saved).suffix.lower() in (".csv", ".tsv", ".parquet"):
         raise KnowtraceError(
-            f"A model is saved as JSON, so -o {printable(output)} should end in .json. "
+            f"A model is saved as JSON, so {printable(saved)} should end in .json. "
             "`knowtrace params MODEL -o FILE` then writes the table."
         )
 

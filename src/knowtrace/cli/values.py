@@ -23,6 +23,10 @@ def numbers(text: str) -> list[float]:
     return [float(part) for part in text.split(",")]
 
 
+def counts(text: str) -> list[int]:
+    return [int(part) for part in text.split(",")]
+
+
 def names(text: str) -> list[str]:
     return [part.strip() for part in text.split(",")]
 

@@ -1,4 +1,4 @@
-"""The one error that knowtrace raises, and helpers for wording it."""
+"""The errors that knowtrace raises, and helpers for wording it."""
 
 import re
 from collections.abc import Iterable
@@ -8,6 +8,10 @@ _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069
 
 class KnowtraceError(ValueError):
     """Input that knowtrace refuses. The message names the place, the value and the way out."""
+
+
+class NotAModelError(KnowtraceError):
+    """A file that is something else altogether, rather than a damaged model."""
 
 
 def printable(text: str) -> str:

@@ -19,6 +19,7 @@ CODES = {
     "not_converged": (WARNING, "the fit stopped at its iteration limit"),
     "fallback": (WARNING, "the method gave no usable estimate"),
     "thin_data": (WARNING, "thin data"),
+    "undetermined": (WARNING, "the data does not determine a parameter"),
     "no_learning": (WARNING, "no sign of learning"),
     "high_guess": (WARNING, "guess is 0.5 or more"),
     "high_slip": (WARNING, "slip is 0.5 or more"),
@@ -40,7 +41,12 @@ class Finding(NamedTuple):
 
 
 def findings(
-    p: Parameters, threshold: float, status: str | None, students: int | None, answers: int | None
+    p: Parameters,
+    threshold: float,
+    status: str | None,
+    students: int | None,
+    answers: int | None,
+    undetermined: str | None,
 ) -> Iterator[Finding]:
     yield from _errors(p, threshold)
     if is_unreachable(p, threshold):
@@ -64,6 +70,12 @@ def findings(
             "thin_data",
             f"The data is thin ({counted(answers or 0, 'answer')} from {counted(students or 0, 'student')}), so the "
             "parameters say little about this skill. Collect more answers, or merge it with a related skill.",
+        )
+    elif undetermined:
+        yield Finding(
+            "undetermined",
+            f"The answers do not determine {undetermined}: very different values fit about as well. Draw no "
+            "conclusions from these; more answers for each student would help most.",
         )
     if p.learn < _NO_LEARNING:
         yield Finding(
@@ -95,16 +107,24 @@ def findings(
             f"A wrong first answer raises the belief from {p.prior:.3f} to {after:.3f}, which can puzzle students "
             "who see a progress bar. To prevent it, bound learn from above or the prior from below.",
         )
-    if status in (statuses.ON_BOUND, statuses.PROJECTED):
+    if status in (statuses.ON_BOUND, statuses.PROJECTED, statuses.REPAIRED):
         yield Finding(
             "on_bound",
-            "The data pulls a parameter to the edge of what is allowed, so its value reflects that limit. "
+            "A parameter lies at the edge of what is allowed, so its value reflects that limit. "
             "If the limit is your own, consider widening it; otherwise BKT may describe this skill poorly.",
         )
 
 
 def is_unreachable(p: Parameters, threshold: float) -> bool:
     return p.forget > 0.0 and highest_belief(p, RIGHT) < threshold
+
+
+def reached_without_success(p: Parameters, threshold: float) -> bool:
+    return max(p.prior, highest_belief(p, WRONG)) >= threshold
+
+
+def is_unsafe(p: Parameters, threshold: float) -> bool:
+    return any(_errors(p, threshold))
 
 
 def _errors(p: Parameters, threshold: float) -> Iterator[Finding]:
@@ -131,7 +151,7 @@ def _errors(p: Parameters, threshold: float) -> Iterator[Finding]:
             f"The prior ({p.prior:.3g}) reaches the threshold of {threshold:g}, so a student is believed to have "
             f"mastered this skill before answering at all. {_REFIT}",
         )
-    elif highest_belief(p, WRONG) >= threshold:
+    elif reached_without_success(p, threshold):
         run = enumerate(islice(run_of(p, WRONG), _LONGEST_RUN), 1)
         needed = next((counted(n, "answer") for n, known in run if known >= threshold), f"over {_LONGEST_RUN} answers")
         yield Finding(

@@ -6,8 +6,10 @@ wrong answers settle stay under a ceiling. The second is a limit on `learn` that
 
 import math
 
-CEILING_GAP = 0.01
-"""How far under the mastery threshold the ceiling lies."""
+
+def ceiling_for(threshold: float) -> float:
+    """The most that wrong answers may make of the belief."""
+    return round(threshold - 0.01, 15)
 
 
 def learn_limit_line(forget: float, ceiling: float) -> tuple[float, float]:

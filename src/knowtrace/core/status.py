@@ -8,6 +8,7 @@ ESTIMATED = "estimated"
 PROJECTED = "projected"
 FALLBACK = "fallback"
 KEPT = "kept"
+REPAIRED = "repaired"
 GIVEN = "given"
 
 

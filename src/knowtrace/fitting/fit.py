@@ -12,15 +12,17 @@ from knowtrace.core.parameters import DEFAULT_THRESHOLD, NAMES, NO_EVIDENCE, Par
 from knowtrace.core.progress import begin_stage
 from knowtrace.core.reading import ReadOptions
 from knowtrace.fitting import auto, em, grid, skt, spectral
+from knowtrace.fitting import intervals as uncertainty
 from knowtrace.fitting.job import Estimates, Job
 from knowtrace.fitting.limits import check_named_skills, limits_and_priors
 from knowtrace.fitting.options import OPTION_NAMES, Options, checked_options
 from knowtrace.kernels import box
+from knowtrace.kernels.arrays import Floats
 from knowtrace.kernels.climb import totals_at
 from knowtrace.kernels.likelihood import LOG_LIKELIHOOD
 from knowtrace.logs.log import Log
 from knowtrace.logs.read import as_log
-from knowtrace.model.columns import COLUMNS
+from knowtrace.model.columns import COLUMNS, INTERVALS, with_parameters
 from knowtrace.model.model import Model
 
 _ESTIMATORS: dict[str, Callable[[Job], Estimates]] = {
@@ -48,6 +50,7 @@ def fit(
     keep_skills: bool = False,
     iterations: int | None = None,
     tolerance: float | None = None,
+    intervals: bool | None = None,
     starts: int | None = None,
     seed: int | None = None,
     past: int | None = None,
@@ -70,6 +73,7 @@ def fit(
         keep_skills: keep those skills of `start` that the data lacks.
         iterations: the most steps for one skill.
         tolerance: stop when a step gains less log-likelihood than this.
+        intervals: False skips the 95% intervals, which "auto", "em" and "sem" give.
         starts, seed: how many random starts "em" takes, and their seed.
         past, future: the spectral methods' windows, in answers.
         read_options: as for `read_log`.
@@ -114,6 +118,7 @@ def fit_log(log: Log, options: Options) -> Model:
         "answers": answers.tolist(),
         "log_likelihood": log_likelihoods.tolist(),
         "status": statuses,
+        **_interval_columns(job, parameters),
     }
     model = Model(
         columns,
@@ -127,6 +132,20 @@ def fit_log(log: Log, options: Options) -> Model:
     return _with_kept_skills(model, options.start, job) if options.start and options.keep_skills else model
 
 
+_NAME_LISTS = [", ".join(name for i, name in enumerate(NAMES) if bits >> i & 1) or None for bits in range(32)]
+
+
+def _interval_columns(job: Job, parameters: Floats) -> dict[str, list[Any]]:
+    if not job.options.intervals:
+        return {name: [None] * len(parameters) for name in ["undetermined", *INTERVALS]}
+    low, high, undetermined = uncertainty.intervals(job, parameters)
+    ends = np.stack([low.T, high.T], axis=1).reshape(len(INTERVALS), -1)
+    return {
+        "undetermined": [_NAME_LISTS[bits] for bits in (undetermined @ (1 << np.arange(5))).tolist()],
+        **dict(zip(INTERVALS, np.where(np.isnan(ends), np.array(None), ends).tolist(), strict=True)),
+    }
+
+
 def _with_kept_skills(model: Model, start: Model, job: Job) -> Model:
     """Add the start's other skills, moved only where this fit's options rule their parameters out."""
     fitted = set(model.skills)
@@ -136,7 +155,6 @@ def _with_kept_skills(model: Model, start: Model, job: Job) -> Model:
     }
     problem, old = job.problem(kept["skill"]), np.array([kept[name] for name in NAMES]).T
     moved = box.project(problem.limits, problem.ceiling, old)[0]
-    for row in np.flatnonzero(np.abs(moved - old).max(axis=1) > 1e-12):
-        for name in COLUMNS.keys() - {"skill", "students", "answers", "status"}:
-            kept[name][row] = float(moved[row, NAMES.index(name)]) if name in NAMES else None
+    far = np.flatnonzero(np.abs(moved - old).max(axis=1) > 1e-12).tolist()
+    kept = with_parameters(kept, {row: Parameters(*moved[row].tolist()) for row in far}, status.KEPT)
     return replace(model, columns={name: [*model.columns[name], *kept[name]] for name in COLUMNS})

@@ -71,7 +71,7 @@ class Winners:
         return self.states[:, ascent.BEST : ascent.BEST + 5].copy()
 
     def estimates(self, problem: Problem, pooled: Floats) -> Estimates:
-        edge = box.on_edge(problem.limits, problem.ceiling, self.parameters)
+        edge = box.on_edge(problem.limits, problem.ceiling, self.parameters).any(axis=1)
         endings = np.where(self.states[:, ascent.CONVERGED] > 0, edge, 2).tolist()
         statuses = [(status.CONVERGED, status.ON_BOUND, status.ITERATION_LIMIT)[ending] for ending in endings]
         return Estimates(self.parameters, pooled, statuses, self.states[:, ascent.FIT])

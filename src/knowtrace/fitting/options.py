@@ -7,19 +7,25 @@ from typing import Any, TypeAlias
 from knowtrace.core import checks
 from knowtrace.core.errors import KnowtraceError, listed, quoted
 from knowtrace.core.parameters import DEFAULT_THRESHOLD, NAMES
-from knowtrace.core.region import CEILING_GAP
+from knowtrace.core.region import ceiling_for
 from knowtrace.model.model import Model, checked_model
 
 DEFAULT_POOLING = 4.0
 CONSTRAINTS = ("valid", "half", "none")
 
-_EM = {"pooling": DEFAULT_POOLING, "beta_priors": {}, "iterations": 200, "tolerance": 1e-4}
+_BY_LIKELIHOOD = {
+    "pooling": DEFAULT_POOLING,
+    "beta_priors": {},
+    "intervals": True,
+    "iterations": 200,
+    "tolerance": 1e-4,
+}
 METHODS: dict[str, dict[str, Any]] = {
-    "auto": {"pooling": DEFAULT_POOLING, "beta_priors": {}, "start": None, "iterations": 500, "tolerance": 1e-6},
-    "em": {**_EM, "start": None, "starts": None, "seed": 0},
+    "auto": {**_BY_LIKELIHOOD, "start": None, "iterations": 500, "tolerance": 1e-6},
+    "em": {**_BY_LIKELIHOOD, "start": None, "starts": None, "seed": 0},
     "spectral": {"past": 10},
     "skt": {"past": 10, "future": 6},
-    "sem": {**_EM, "past": 10},
+    "sem": {**_BY_LIKELIHOOD, "past": 10},
     "grid": {},
 }
 """Method -> the options that only some methods take, with this method's defaults."""
@@ -44,13 +50,14 @@ class Options:
     tolerance: float = 0.0
     starts: int | None = None
     seed: int = 0
+    intervals: bool = False
     past: int = 0
     future: int = 0
 
     @property
     def ceiling(self) -> float:
         """The most that wrong answers may make of the belief; 0 where the valid region is not imposed."""
-        return 0.0 if self.constraints == "none" else round(self.threshold - CEILING_GAP, 15)
+        return 0.0 if self.constraints == "none" else ceiling_for(self.threshold)
 
     def record(self) -> dict[str, Any]:
         """The options that applied, for the model file."""
@@ -79,7 +86,9 @@ def checked_options(given: Mapping[str, Any]) -> Options:
         value = _CHECKS[name](name, value)
         if name in shared or name in METHODS[method]:
             values[name] = value
-        elif not (name in ("pooling", "beta_priors") and not value):  # Asking for none of them is no conflict.
+        elif not (
+            name in ("pooling", "beta_priors", "intervals") and not value
+        ):  # Asking for none of them is no conflict.
             takers = [other for other in METHODS if name in METHODS[other]]
             raise KnowtraceError(f"Method {quoted(method)} does not take {name}; it is for {listed(takers)}.")
     if method in ("spectral", "skt"):  # Setting their estimate of it to 0 afterwards would predict poorly.
@@ -133,6 +142,7 @@ _CHECKS: dict[str, Callable[[str, Any], Any]] = {
     # Below 1 a Beta density has no maximum.
     "beta_priors": _per_skill(lambda place, value: _pair(place, value, 1.0, 1e12)),
     "keep_skills": checks.flag,
+    "intervals": checks.flag,
     "pooling": lambda name, value: checks.number(name, value, 0.0, 1e12),
     "start": lambda name, value: checked_model(value, name),
     "iterations": lambda name, value: checks.whole(name, value, 1, 10_000),

@@ -125,11 +125,9 @@ def project(limits: Floats, ceiling: float, parameters: Floats) -> tuple[Floats,
 
 
 def on_edge(limits: Floats, ceiling: float, parameters: Floats) -> Flags:
-    """For each skill, whether a parameter that is free to move lies at an end of its interval."""
+    """[skill, parameter]: whether it is free to move, and lies at an end of its interval."""
     shares = project(limits, ceiling, parameters)[1]
-    return np.asarray(
-        ((np.minimum(shares, 1.0 - shares) < 10 * MARGIN) & (limits[:, LOW] < limits[:, HIGH])).any(axis=1)
-    )
+    return np.asarray((np.minimum(shares, 1.0 - shares) < 10 * MARGIN) & (limits[:, LOW] < limits[:, HIGH]))
 
 
 @kernel

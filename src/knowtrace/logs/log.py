@@ -15,7 +15,7 @@ from knowtrace.kernels.tree import Forest, grow_all
 from knowtrace.logs.ids import Ids, encode
 from knowtrace.logs.order import sort_keys
 from knowtrace.logs.roles import find_column
-from knowtrace.logs.tables import Source
+from knowtrace.logs.tables import Added, Source
 
 
 @dataclass(frozen=True, repr=False)
@@ -92,9 +92,11 @@ class Log:
         }
         return pl.DataFrame({name: column for name, column in columns.items() if column is not None})
 
-    @property
-    def id_columns(self) -> list[str]:
-        return [column for role, column in self.summary.columns.items() if role not in ("correct", "order")]
+    def beside_source(self, arrays: dict[str, Any], as_typed: bool = False) -> Any:
+        """The source's table, with a column for each of these arrays. `as_typed` keeps a file's cells as text."""
+        ids = [column for role, column in self.summary.columns.items() if role not in ("correct", "order")]
+        added = Added(arrays, self.kept_rows, self.summary.rows_read)
+        return self.source.with_columns(added, self.source.columns if as_typed else ids)
 
     def ids(self, name: str, purpose: str) -> Ids:
         """A role, or any column of the source, as ids."""

@@ -93,8 +93,7 @@ def sort_keys(order: pl.Series) -> Integers:
         keys: Integers = values.cast(pl.Int64).to_numpy(writable=True)
         return keys
     bits = (values.cast(pl.Float64).to_numpy() + 0.0).view(np.int64)  # Adding zero turns -0.0 into 0.0.
-    keys = np.where(bits < 0, bits ^ np.iinfo(np.int64).max, bits)
-    return keys
+    return np.asarray(np.where(bits < 0, bits ^ np.iinfo(np.int64).max, bits), np.int64)
 
 
 def ask_about_dates(source: Source, unused: list[str]) -> None:

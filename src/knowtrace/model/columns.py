@@ -1,14 +1,17 @@
 """The columns of a model's table of skills, and the checks that any such table passes."""
 
+import statistics
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
+from knowtrace.core import status
 from knowtrace.core.errors import KnowtraceError, listed, quoted
-from knowtrace.core.parameters import NAMES
+from knowtrace.core.parameters import NAMES, Parameters
 
 Columns: TypeAlias = Mapping[str, Sequence[Any]]
 
+INTERVALS = [f"{name}_{end}" for name in NAMES for end in ("low", "high")]
 COLUMNS: dict[str, type] = {
     "skill": str,
     **dict.fromkeys(NAMES, float),
@@ -16,6 +19,8 @@ COLUMNS: dict[str, type] = {
     "answers": int,
     "log_likelihood": float,
     "status": str,
+    "undetermined": str,
+    **dict.fromkeys(INTERVALS, float),
 }
 """Name -> type. All but the skill and its parameters may be None."""
 
@@ -54,3 +59,25 @@ def _is_a(kind: type, value: Any) -> bool:
     if kind is str:
         return isinstance(value, str)
     return type(value) in (kind, int) and (-(2**63) if kind is float else 0) <= value < 2**63
+
+
+def given_fields(columns: Columns, source: str) -> dict[str, Any]:
+    """The arguments of `Model` for parameters that were not fitted here. Unseen skills get the medians."""
+    checked = checked_columns(columns, source)
+    checked["status"] = [value or status.GIVEN for value in checked["status"]]
+    pooled = Parameters(*(statistics.median(checked[name]) for name in NAMES))
+    return {"columns": checked, "pooled": pooled, "method": "given"}
+
+
+def with_parameters(columns: Columns, new: Mapping[int, Parameters], ending: str) -> dict[str, list[Any]]:
+    """The columns with some rows' parameters replaced, and without what was only true of the old ones."""
+    changed = {name: list(values) for name, values in columns.items()}
+    for row, parameters in new.items():
+        values = {
+            **dict.fromkeys(["log_likelihood", "undetermined", *INTERVALS]),
+            **parameters._asdict(),
+            "status": ending,
+        }
+        for name, value in values.items():
+            changed[name][row] = value
+    return changed

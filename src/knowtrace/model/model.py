@@ -11,7 +11,7 @@ from knowtrace.core.findings import Finding, findings
 from knowtrace.core.parameters import DEFAULT_THRESHOLD, NAMES, Parameters
 from knowtrace.core.reading import ReadOptions
 from knowtrace.model import display
-from knowtrace.model.columns import Columns
+from knowtrace.model.columns import Columns, given_fields
 from knowtrace.model.file import to_json
 
 if TYPE_CHECKING:
@@ -41,9 +41,9 @@ class Model:
         """A model from a table with columns skill, prior, learn, guess, slip and, optionally, forget.
 
         The table may be a path, a pandas, Polars or Arrow table, a dict of columns or a list of rows as dicts.
-        Any probabilities are accepted, safe or not.
+        pyBKT's `params()` is understood too. Any probabilities are accepted, safe or not.
         """
-        from knowtrace.model.params_table import given_fields, read_params
+        from knowtrace.model.params_table import read_params
 
         return cls(**given_fields(*read_params(table)), threshold=checks.threshold(threshold))
 
@@ -77,6 +77,37 @@ class Model:
 
         return mastery(self, data, self.threshold_or(threshold), options)
 
+    def hindsight(self, data: Any, **options: Unpack[ReadOptions]) -> Any:
+        """`data` with known_in_hindsight added: P(known at this row), given all of the student's answers.
+
+        It looks at this answer and at later ones, so it must never be scored as a prediction.
+        """
+        from knowtrace.model.tracing import hindsight
+
+        return hindsight(self, data, options)
+
+    def fixed_points(self) -> "pl.DataFrame":
+        """Where runs of wrong or right answers take the belief, and the limit on learn (eqs. 13, 14 and 16).
+
+        Columns: skill, wrong_stable, wrong_unstable, right_stable, right_unstable, learn_limit. A point that
+        does not exist is null.
+        """
+        from knowtrace.model.properties import fixed_points_table
+
+        return fixed_points_table(self)
+
+    def curves(self) -> "pl.DataFrame":
+        """skill, asymptote, amplitude, rate: P(right at opportunity j) = asymptote - amplitude * exp(-rate * j)."""
+        from knowtrace.model.properties import curves_table
+
+        return curves_table(self)
+
+    def curve_points(self, opportunities: int = 20) -> "pl.DataFrame":
+        """skill, opportunity (from 0), known, p_correct: the closed form, for a student not yet observed."""
+        from knowtrace.model.properties import curve_points_table
+
+        return curve_points_table(self, checks.whole("opportunities", opportunities, 1, 10_000))
+
     def save(self, path: FilePath) -> None:
         """Write the model as JSON, atomically. `load` gives it back exactly."""
         content = to_json(self).encode()
@@ -104,16 +135,16 @@ class Model:
         """The given threshold, checked, or else the model's own."""
         return self.threshold if threshold is None else checks.threshold(threshold)
 
-    def parameters(self) -> list[Parameters]:
-        """Each skill's parameters, in the order of `skills`."""
-        return list(map(Parameters, *(self.columns[name] for name in NAMES)))
+    def parameters(self) -> dict[str, Parameters]:
+        """Skill -> its five parameters, without the need for Polars."""
+        return dict(zip(self.skills, map(Parameters, *(self.columns[name] for name in NAMES)), strict=True))
 
     def findings(self, threshold: float | None = None) -> Iterator[tuple[str, Finding]]:
         """Each skill's findings, as (skill, finding)."""
         threshold = self.threshold_or(threshold)
-        facts = (self.columns[name] for name in ("skill", "status", "students", "answers"))
-        for parameters, skill, status, students, answers in zip(self.parameters(), *facts, strict=True):
-            for finding in findings(parameters, threshold, status, students, answers):
+        facts = zip(*(self.columns[name] for name in ("status", "students", "answers", "undetermined")), strict=True)
+        for (skill, parameters), known in zip(self.parameters().items(), facts, strict=True):
+            for finding in findings(parameters, threshold, *known):
                 yield skill, finding
 
     def __repr__(self) -> str:

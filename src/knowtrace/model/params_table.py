@@ -1,6 +1,5 @@
 """Tables of parameters, out of a model and into one."""
 
-import statistics
 from collections.abc import Mapping
 from typing import Any
 
@@ -8,12 +7,15 @@ import polars as pl
 
 from knowtrace.core import status
 from knowtrace.core.checks import id_text
-from knowtrace.core.errors import KnowtraceError, listed
-from knowtrace.core.parameters import NAMES, Parameters
+from knowtrace.core.errors import KnowtraceError, NotAModelError, listed
+from knowtrace.core.parameters import NAMES
 from knowtrace.logs.files import open_source
 from knowtrace.logs.ids import as_text
 from knowtrace.logs.roles import find_column, matching_columns
-from knowtrace.model.columns import COLUMNS, Columns, checked_columns
+from knowtrace.model.columns import COLUMNS, Columns
+from knowtrace.model.other_tools import from_pybkt
+
+_PYBKT_COLUMNS: dict[str, type] = {"skill": str, "param": str, "value": float}
 
 
 def params_table(columns: Columns) -> pl.DataFrame:
@@ -30,25 +32,38 @@ def read_params(table: Any) -> tuple[Columns, str]:
             table = pl.DataFrame(table, strict=False, infer_schema_length=None)
         except (TypeError, ValueError, pl.exceptions.PolarsError) as error:
             raise KnowtraceError(f"The parameters do not form a table: {error}") from None
+    elif "param" in getattr(getattr(table, "index", None), "names", ()):  # pyBKT keeps its labels in the index.
+        table = table.reset_index()
     source = open_source(table)
-    names = {name: find_column(source, name, name) for name in COLUMNS if matching_columns(source, name)}
-    if absent := [name for name in ("skill", *NAMES) if name not in names and name != "forget"]:
-        raise KnowtraceError(
-            f"{source.name} is not a table of parameters: it lacks {listed(absent)}; "
+    is_pybkt = all(matching_columns(source, name) for name in _PYBKT_COLUMNS)
+    kinds = _PYBKT_COLUMNS if is_pybkt else COLUMNS
+    names = {name: find_column(source, name, name) for name in kinds if matching_columns(source, name)}
+    if not is_pybkt and (absent := [name for name in ("skill", *NAMES) if name not in names and name != "forget"]):
+        raise NotAModelError(
+            f"{source.name} is not a model or a table of parameters: it lacks {listed(absent)}; "
             f"its header holds {listed(source.columns, 12)}."
+        )
+    # Passing over a column called "forgets" or "p_forget" would silently turn forgetting off.
+    if (
+        not is_pybkt
+        and "forget" not in names
+        and (near := [name for name in source.columns if "forg" in name.casefold()])
+    ):
+        raise KnowtraceError(
+            f'{source.name} has a column {listed(near)}. If it is the forgetting rate, call it "forget".'
         )
     read = source.read(list(names.values()))
     texts = pl.DataFrame({name: _cells(read.get_column(column)) for name, column in names.items()})
     texts = texts.filter(~pl.all_horizontal(pl.all().is_null()))
     columns: dict[str, list[Any]] = {"forget": [0.0] * texts.height}
     for column in texts:
-        kind = COLUMNS[column.name]
+        kind = kinds[column.name]
         columns[column.name] = (
             [None if text is None else id_text(text) for text in source.restore(column)]
             if kind is str
             else [_number(text, kind) for text in column]
         )
-    return columns, source.name
+    return from_pybkt(columns, source.name) if is_pybkt else columns, source.name
 
 
 def _cells(column: pl.Series) -> pl.Series:
@@ -72,11 +87,3 @@ def _number(text: str | None, kind: type) -> Any:
         )
     except ValueError:
         return text
-
-
-def given_fields(columns: Columns, source: str) -> dict[str, Any]:
-    """The arguments of `Model` for parameters that were not fitted here. Unseen skills get the medians."""
-    checked = checked_columns(columns, source)
-    checked["status"] = [value or status.GIVEN for value in checked["status"]]
-    pooled = Parameters(*(statistics.median(checked[name]) for name in NAMES))
-    return {"columns": checked, "pooled": pooled, "method": "given"}

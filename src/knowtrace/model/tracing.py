@@ -12,8 +12,9 @@ from knowtrace.core.findings import is_unreachable
 from knowtrace.core.parameters import NAMES, Parameters
 from knowtrace.core.progress import begin_stage
 from knowtrace.kernels import filtering
-from knowtrace.kernels.arrays import Flags, Floats
+from knowtrace.kernels.arrays import Flags, Floats, Integers
 from knowtrace.kernels.grouping import sort_by_code
+from knowtrace.kernels.smoothing import smoothed
 from knowtrace.logs.log import Log
 from knowtrace.logs.read import as_log
 from knowtrace.logs.tables import Added
@@ -54,19 +55,28 @@ def step_means(log: Log, values: Floats) -> Floats:
     return np.bincount(leaders, values)[leaders] / np.bincount(leaders)[leaders]
 
 
-def predictions(model: "Model", log: Log) -> Added:
+def predictions(model: "Model", log: Log) -> dict[str, Any]:
     parameters, seen = matched_parameters(model, log)
     arrays = beliefs(log, parameters)._asdict()
-    arrays["seen"] = np.ones(len(log), np.bool_) if seen.all() else seen[log.skills.codes]
-    return Added(arrays, log.kept_rows, log.summary.rows_read)
+    return arrays | {"seen": np.ones(len(log), np.bool_) if seen.all() else seen[log.skills.codes]}
+
+
+def hindsights(model: "Model", log: Log) -> dict[str, Any]:
+    return {"known_in_hindsight": smoothed(log.sequences, matched_parameters(model, log)[0])}
 
 
 def predict(model: "Model", data: Any, options: Mapping[str, Any]) -> Any:
     log = as_log(data, options, model.read_options)
-    added = predictions(model, log)
-    if isinstance(data, Log):
-        return log.answers.hstack(Added(added.arrays).series())
-    return log.source.with_columns(added, log.id_columns)
+    return _handed_back(data, log, predictions(model, log))
+
+
+def hindsight(model: "Model", data: Any, options: Mapping[str, Any]) -> Any:
+    log = as_log(data, options, model.read_options)
+    return _handed_back(data, log, hindsights(model, log))
+
+
+def _handed_back(data: Any, log: Log, arrays: dict[str, Any]) -> Any:
+    return log.answers.hstack(Added(arrays).series()) if data is log else log.beside_source(arrays)
 
 
 def mastery(model: "Model", data: Any, threshold: float, options: Mapping[str, Any]) -> pl.DataFrame:
@@ -79,13 +89,13 @@ def mastery(model: "Model", data: Any, threshold: float, options: Mapping[str, A
             "there. Lower the threshold, or fit without forgetting.",
             *(threshold, counted(len(beyond), "skill"), listed(beyond, 3)),
         )
-    return mastery_table(log, parameters, seen, threshold)
-
-
-def mastery_table(log: Log, parameters: Floats, seen: Flags, threshold: float) -> pl.DataFrame:
     begin_stage("Tracing")
+    return mastery_table(log, filtering.endings(log.sequences, parameters), seen, threshold)[0]
+
+
+def mastery_table(log: Log, endings: filtering.Endings, seen: Flags, threshold: float) -> tuple[pl.DataFrame, Integers]:
+    """The table, by student and then skill, and the sequence that each of its rows is about."""
     sequences = log.sequences
-    endings = filtering.endings(sequences, parameters)
     students = log.students.codes[sequences.rows[sequences.starts[:-1]]]
     order = sort_by_code(students, len(log.students.names))[0]
     skills = sequences.skills[order]
@@ -96,4 +106,4 @@ def mastery_table(log: Log, parameters: Floats, seen: Flags, threshold: float) -
         "known": endings.known[order],
         "mastered": endings.mastered(threshold)[order],
         "seen": seen[skills],
-    })  # fmt: skip
+    }), order  # fmt: skip
