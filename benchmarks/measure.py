@@ -3,6 +3,7 @@
 import os
 import statistics
 import subprocess
+import sys
 import time
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -21,15 +22,27 @@ def seconds(work: Callable[[], Any], prepare: Callable[[], Any] | None = None, b
     return statistics.median(times[1:])
 
 
+# A child starts with its parent's peak memory on record, so a small Python in between does the measuring.
+_MEASURE = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+code = subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL).returncode
+print(code, time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)
+"""
+
+
 def process(*command: Any, **environment: str) -> tuple[float, float]:
     """Seconds and peak MiB of one whole process."""
-    start = time.perf_counter()
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    with subprocess.Popen([str(part) for part in command], env=os.environ | environment, **quiet) as child:
-        _, status, usage = os.wait4(child.pid, 0)
-    if status:
+    output = subprocess.check_output([sys.executable, "-c", _MEASURE, *map(str, command)], env=os.environ | environment)
+    code, taken, memory = map(float, output.split())
+    if code and not (code == 1 and "audit" in command):
         raise SystemExit(f"Failed: {command}")
-    return time.perf_counter() - start, usage.ru_maxrss / 1024
+    return taken, memory
+
+
+def process_seconds(*command: Any, **environment: str) -> float:
+    """The median of three runs, after one that warms up."""
+    return statistics.median([process(*command, **environment)[0] for _ in range(4)][1:])
 
 
 def ms(duration: float) -> str:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import polars as pl
-from measure import LOGS, ms, process, seconds, show, times
+from measure import LOGS, ms, process, process_seconds, seconds, show, times
 
 import knowtrace as kt
 
@@ -30,21 +30,10 @@ def hmm_scalable_command(trainhmm: Path, log: pl.DataFrame, scratch: Path) -> li
     return [trainhmm, "-s", "1.1", "-P", "1", "-q", "1", scratch / "hmm_input.txt", scratch / "hmm_model.txt"]
 
 
-def hmm_scalable_model(path: Path) -> kt.Model:
-    lines = [line.split("\t") for line in path.read_text().splitlines()[7:]]
-    return kt.Model.from_params([
-        {"skill": name[1], "prior": pi[1], "learn": a[3], "forget": a[2], "guess": b[3], "slip": b[2]}
-        for name, pi, a, b in zip(*[iter(lines)] * 4, strict=True)
-    ])  # fmt: skip
-
-
 def quality(model: kt.Model, test: Path) -> str:
     """Held-out log loss and unsafe skills. Every tool's parameters are scored by the same code."""
-    rows = model.predict(test)
-    chance = np.where(rows["correct"] == 1, rows["p_correct"], 1 - rows["p_correct"])
-    errors = ("inverted", "learn_too_high", "mastery_without_success")
-    unsafe = {skill for skill, finding in model.findings() if finding.code in errors}
-    return f"{-np.log(chance.clip(1e-15)).mean():.4f}; {len(unsafe)} of {len(model.skills)}"
+    unsafe = kt.audit(model).filter(severity="error")["skill"].n_unique()
+    return f"{kt.evaluate(model, test).overall['log_loss'][0]:.4f}; {unsafe} of {len(model.skills)}"
 
 
 def against_peers(settings: Any) -> None:
@@ -60,7 +49,7 @@ def against_peers(settings: Any) -> None:
         note("`fit`, pandas table", seconds(functools.partial(kt.fit, table)))
         note("`fit`, CSV file", seconds(functools.partial(kt.fit, train)))
         note("`predict`, pandas table", seconds(functools.partial(model.predict, table)))
-        note("`knowtrace fit`, whole process", seconds(functools.partial(process, *COMMAND, "fit", train)))
+        note("`knowtrace fit`, whole process", process_seconds(*COMMAND, "fit", train))
         note("knowtrace", quality(model, test))
         note("knowtrace with forgetting", quality(kt.fit(table, forgetting=True), test))
         if settings.pybkt:
@@ -70,8 +59,8 @@ def against_peers(settings: Any) -> None:
             note("pyBKT", quality(kt.Model.from_params(result["params"]), test))
         if settings.hmm_scalable:
             command = hmm_scalable_command(settings.hmm_scalable, pl.read_csv(train), settings.scratch)
-            note("hmm-scalable, whole process", seconds(functools.partial(process, *command)))
-            note("hmm-scalable", quality(hmm_scalable_model(settings.scratch / "hmm_model.txt"), test))
+            note("hmm-scalable, whole process", process_seconds(*command))
+            note("hmm-scalable", quality(kt.load(settings.scratch / "hmm_model.txt"), test))
 
     rows = [[name, *map(ms, values)] for name, values in found.items() if isinstance(values[0], float)]
     for label, peer, ours in (
@@ -89,14 +78,14 @@ def against_peers(settings: Any) -> None:
 
 def start_up(settings: Any) -> None:
     example = Path(__file__).parents[1] / "examples" / "answers.csv"
-    fit = functools.partial(process, *COMMAND, "fit", example, NUMBA_CACHE_DIR=str(settings.scratch / "cache"))
+    fit, cache = (*COMMAND, "fit", example), str(settings.scratch / "cache")
     rows = [
-        ["first `knowtrace fit` on the example, which compiles", ms(fit()[0])],
-        ["later `knowtrace fit` on the example", ms(seconds(fit))],
+        ["first `knowtrace fit` on the example, which compiles", ms(process(*fit, NUMBA_CACHE_DIR=cache)[0])],
+        ["later `knowtrace fit` on the example", ms(process_seconds(*fit, NUMBA_CACHE_DIR=cache))],
         [
             "importing Polars and Numba alone",
-            ms(seconds(lambda: process(sys.executable, "-c", "import polars, numba"))),
+            ms(process_seconds(sys.executable, "-c", "import polars, numba")),
         ],
-        ["`knowtrace --help`", ms(seconds(lambda: process(*COMMAND, "--help")))],
+        ["`knowtrace --help`", ms(process_seconds(*COMMAND, "--help"))],
     ]
     show("Start-up", ["whole process", "time"], rows)

@@ -5,6 +5,7 @@ import platform
 import tempfile
 from pathlib import Path
 
+import features
 import methods
 import paper
 import peers
@@ -17,6 +18,9 @@ PARTS = {
     "start-up": peers.start_up,
     "methods": methods.methods,
     "spectral": methods.spectral_against_em,
+    "analyses": features.analyses,
+    "reading": features.reading,
+    "large": features.large_logs,
     "paper": paper.experiment,
 }
 

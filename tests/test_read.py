@@ -161,7 +161,7 @@ def test_doubtful_orders_are_asked_about(columns, words, options, expected):
 
 def test_steps(write):
     content = "student,skill,correct,step\ns,a,1,x\ns,b,1,x\ns,b,1,x\nt,a,0,x\ns,a,0,\ns,a,1,\n"
-    assert kt.read_log(write(content)).summary.left_out == {"repeated within a step": 1}
+    assert kt.read_log(write(content)).summary.left_out == {"repeated": 1}
     with pytest.raises(kt.KnowtraceError, match=r"row 2 and row 8 .*conflict"):
         kt.read_log(write(content + "s,c,0,x\n"))
 
@@ -193,10 +193,8 @@ def test_first_attempts():
         (CLEAN, {"student": "skill", "skill": "skill"}, "both student and skill"),
         (CLEAN, {"pass_mark": 1, "outcomes": {"1": 1}}, "one of them"),
         (CLEAN, {"outcomes": {"1": 1, "0": 0}}, 'does not mention .*"-1"'),
-        (CLEAN.replace("c$", "é").encode("cp1252"), {}, "UTF-8"),
-        (CLEAN.encode("utf-16"), {}, "UTF-8"),
         (b"PAR1 cut short", {}, "cannot be read"),
-        (bytes(range(256)), {}, "cannot be read|UTF-8"),
+        (bytes(range(256)), {}, "not a table"),
     ],
 )
 def test_bad_files_name_the_cause(write, content, options, words):
@@ -207,7 +205,7 @@ def test_bad_files_name_the_cause(write, content, options, words):
 def test_things_that_are_not_logs(tmp_path):
     for data, words in (
         (tmp_path / "absent.csv", "No such file"),
-        (tmp_path, "not a regular file"),
+        (tmp_path, "directory"),
         (42, "Expected"),
     ):
         with pytest.raises(kt.KnowtraceError, match=words):

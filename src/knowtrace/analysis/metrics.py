@@ -32,7 +32,7 @@ class Scored(NamedTuple):
         return (1.0 - given) ** 2, (self.chances >= 0.5) == self.right, -np.log(given.clip(np.finfo(float).eps))
 
     def bins(self) -> Integers:
-        return np.asarray((self.chances * BINS).clip(max=BINS - 1), np.int64)
+        return (self.chances * BINS).clip(max=BINS - 1).astype(np.int64)
 
 
 def scored_entries(log: Log, groups: Integers | None = None, among: Flags | None = None) -> Integers:

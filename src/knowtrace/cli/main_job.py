@@ -1,17 +1,43 @@
-"""The commands of the main job: fit, params, predict and mastery."""
+"""The commands of the main job: inspect, fit, params, predict and mastery."""
 
 import shlex
 from argparse import Namespace
+
+import numpy as np
+import polars as pl
 
 import knowtrace as kt
 from knowtrace.cli.screen import deliver, progress_bar, say
 from knowtrace.cli.shared import fit_options, log_for, read_options, say_how_read
 from knowtrace.core.errors import counted, printable
-from knowtrace.core.parameters import NAMES
-from knowtrace.logs.files import check_ending
+from knowtrace.core.parameters import NAMES, NO_EVIDENCE, RIGHT, WRONG
+from knowtrace.core.reading import ROLES
+from knowtrace.logs.writing import check_ending
 from knowtrace.model import display, tracing
 
+_OUTCOMES = {"right": RIGHT, "wrong": WRONG, "without evidence": NO_EVIDENCE}
 _BRIEF_PARAMS = ["skill", *NAMES, "answers", "status", "note"]
+
+
+def inspect(arguments: Namespace) -> None:
+    with progress_bar():
+        log = kt.read_log(arguments.log, **read_options(arguments))
+    summary, leaders = log.summary, log.leaders
+    facts = {
+        "format": summary.format,
+        "file": summary.container,
+        **{f"{role} column": summary.columns.get(role, "none") for role in ROLES},
+        "ordered by": summary.order,
+        "rows read": summary.rows_read,
+        "rows kept": summary.rows_kept,
+        **{f"rows left out: {reason}": rows for reason, rows in summary.left_out.items()},
+        "students": len(log.students.names),
+        "skills": len(log.skills.names),
+        "steps": len(log) if leaders is None else int((leaders == np.arange(len(log))).sum()),
+        "skill answers": len(log),
+        **{name: int((log.outcomes == outcome).sum()) for name, outcome in _OUTCOMES.items()},
+    }
+    deliver(pl.DataFrame({"fact": list(facts), "value": list(map(str, facts.values()))}), arguments.output)
 
 
 def fit(arguments: Namespace) -> None:
@@ -31,7 +57,7 @@ def fit(arguments: Namespace) -> None:
     concerns = display.concerns(model)
     say(*(["To look at:", *(f"  {line}" for line in concerns)] if concerns else ["Nothing needs a look."]))
     if arguments.output:
-        saved, source = (printable(shlex.quote(path)) for path in (arguments.output, arguments.log))
+        saved, source = (printable(shlex.join(paths)) for paths in ([arguments.output], arguments.log))
         following = [f"params {saved}", f"mastery {saved} {source}", *[f"audit {saved}"] * bool(concerns)]
         say(f"Saved {saved}. Next:", *(f"  knowtrace {command}" for command in following))
     else:

@@ -31,7 +31,7 @@ def _command(commands: Any, home: str, name: str, summary: str, *inputs: str, ou
     command.set_defaults(home=home)
     for kind in inputs:
         name = kind.strip("[]")
-        command.add_argument(name, metavar=name.upper(), nargs=None if name == kind else "?", help=_INPUTS[name])
+        command.add_argument(name, metavar=name.upper(), nargs={"log": "+", "[log]": "*"}.get(kind), help=_INPUTS[name])
     command.add_argument("-o", "--output", metavar="FILE", help=output or _TABLE_OUTPUT)
     if "log" in inputs or "[log]" in inputs:
         _add_read_options(command.add_argument_group("reading the log"))
@@ -41,6 +41,7 @@ def _command(commands: Any, home: str, name: str, summary: str, *inputs: str, ou
 def _add_main_job(command: Callable[..., Any]) -> None:
     fit = command("fit", "fit each skill's parameters", "log", output="where to save the model (JSON)")
     add_fit_options(fit.add_argument_group("fitting"))
+    command("inspect", "show how a log is understood: its format, its columns, and the rows left out", "log")
     params = command("params", "show a model's parameters", "model")
     params.add_argument("--intervals", action="store_true", help="on a terminal too, show the 95%% intervals")
     predict = command("predict", "add predictions and beliefs to each row of a log", "model", "log")
@@ -106,9 +107,9 @@ def _add_properties(command: Callable[..., Any]) -> None:
     export.add_argument("--format", choices=("oatutor", "csv"), help="default: by the file's ending")
 
 
-_TABLE_OUTPUT = "write to a .csv, .tsv, .parquet or .json file"
+_TABLE_OUTPUT = "write to a .csv, .tsv, .parquet, .json or .jsonl file"
 _INPUTS = {
-    "log": "the answers: a CSV, TSV or Parquet file",
+    "log": "the answers: CSV, TSV, Parquet, JSON Lines or xlsx; one or more files, or - for standard input",
     "model": "a model file, or parameters from pyBKT, hmm-scalable, OATutor or a plain table",
 }
 
@@ -140,6 +141,13 @@ def _add_read_options(group: Any) -> None:
     group.add_argument("--day-first", action="store_const", const=True, help="01/02/2024 is the first of February")
     group.add_argument("--month-first", dest="day_first", action="store_const", const=False, help="it is January 2")
     group.add_argument("--attempts", choices=("all", "first"), help="first: only a student's first try at each item")
+    group.add_argument("--skill-separator", metavar="TEXT", help="what stands between several skills in one cell")
+    group.add_argument(
+        "--scaffolding", action="store_const", const=True, help="keep ASSISTments' scaffolding questions"
+    )
+    group.add_argument("--encoding", metavar="NAME", help="for an unusual one, such as cp1251")
+    group.add_argument("--separator", metavar="CHARACTER", help="for an unusual one between cells")
+    group.add_argument("--sheet", metavar="NAME", help="the sheet of a workbook")
 
 
 def add_fit_options(group: Any, seed: bool = True) -> None:

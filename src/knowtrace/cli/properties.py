@@ -33,6 +33,8 @@ def audit(arguments: Namespace) -> int:
 
 
 def curves(arguments: Namespace) -> None:
+    if arguments.model == "-" or (read_options(arguments) and not arguments.log):
+        return _curves_of_log(arguments)
     try:
         model = kt.load(arguments.model)
     except NotAModelError:

@@ -10,7 +10,7 @@ import polars as pl
 
 from knowtrace.core import progress
 from knowtrace.core.errors import counted, printable
-from knowtrace.logs.files import write_csv, write_table
+from knowtrace.logs.writing import write_csv, write_table
 
 _MOST_ROWS = 500
 _PIPE_ROWS = 1 << 18

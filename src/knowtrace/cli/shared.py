@@ -10,9 +10,9 @@ from knowtrace.cli.screen import say
 from knowtrace.core.errors import KnowtraceError, counted, listed, printable
 from knowtrace.core.files import file_errors
 from knowtrace.core.reading import ReadOptions
-from knowtrace.logs.files import check_ending
 from knowtrace.logs.log import Log
 from knowtrace.logs.read import as_log
+from knowtrace.logs.writing import check_ending
 
 
 def check_output(arguments: Namespace) -> None:

@@ -25,6 +25,12 @@ def seed(value: object) -> int:
     return whole("seed", value, 0, 2**63 - 1)
 
 
+def text(name: str, value: object) -> str:
+    if not isinstance(value, str) or not value:
+        raise KnowtraceError(f"{name} must be some text, not {printable(repr(value))[:80]}.")
+    return value
+
+
 def flag(name: str, value: object) -> bool:
     if value not in (True, False):
         raise KnowtraceError(f"{name} must be True or False, not {printable(repr(value))[:80]}.")

@@ -17,3 +17,8 @@ class ReadOptions(TypedDict, total=False):
     outcomes: Mapping[Any, int] | None
     day_first: bool | None
     attempts: Literal["all", "first"] | None
+    skill_separator: str | None
+    scaffolding: bool | None
+    encoding: str | None
+    separator: str | None
+    sheet: str | None

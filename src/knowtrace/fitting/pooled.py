@@ -37,7 +37,7 @@ def pooled_fit(job: Job) -> Floats:
     problem = pulled_toward(job.problem([None]), TYPICAL, DEFAULT_POOLING)._replace(tolerance=1e-4, iterations=200)
     winners = Winners(1)
     climb(bfgs, ascent.STATE, sample, grow_all(sample), problem, SPREAD_STARTS[None], winners.collect)
-    return winners.parameters[0]  # type: ignore[no-any-return]
+    return winners.parameters[0]
 
 
 def even_sample(log: Log) -> Sequences:

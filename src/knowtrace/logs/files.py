@@ -1,165 +1,159 @@
-"""Tables in files: CSV, TSV and Parquet in; CSV, TSV, Parquet and JSON out."""
+"""From whatever the user gives to a `Source`: tables, files of any supported kind, streams, or several of these."""
 
-import contextlib
-import csv
-import functools
+import gzip
+import io
 import os
 import re
-from collections.abc import Collection, Iterator, Sequence
-from pathlib import Path
+import sys
+import zipfile
+from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
+import numpy as np
 import polars as pl
 
-from knowtrace.core.errors import KnowtraceError, listed, printable
-from knowtrace.core.files import FilePath, file_errors, replacing
-from knowtrace.logs.ids import categorical
-from knowtrace.logs.tables import Added, Source, table_source
+from knowtrace.core.errors import KnowtraceError, listed, printable, quoted
+from knowtrace.logs.ids import as_text
+from knowtrace.logs.stored import StoredSource, as_numbers, decoded, reading
+from knowtrace.logs.tables import Added, PolarsSource, Source, table_source
+from knowtrace.logs.text import TextSource
+from knowtrace.logs.workbook import open_workbook
 
-_OVERFLOW = "\0overflow"
-_LONGEST_HEADER = 1 << 16
-_HEADER = re.compile(rb"((?:[ \t]*+[\r\n])*+)([^\r\n]+\r?\n?)")  # Blank lines, then the first other one.
+MOST_UNPACKED, MOST_EXPANSION, ALWAYS_UNPACKED = 16 << 30, 200, 64 << 20
 
-# A spreadsheet runs a cell that begins like this, unless an apostrophe comes first. Cells that already begin
-# with apostrophes get one more, so that reading can always take one off.
-_FORMULA = r"'*[=+\-@\t\r]"
-_PLAIN_NUMBER = r"^[+-]?(\d+[.,]?\d*|\.\d+)([eE][+-]?\d+)?$"
-
-
-def open_source(data: object) -> Source:
-    return FileSource(data) if isinstance(data, str | os.PathLike) else table_source(data)
+_PARQUET, _GZIP, _ZIP = b"PAR1", b"\x1f\x8b", b"PK\x03\x04"
+_JSON = re.compile(rb'\s*(\{\s*"|\[\s*\{)')
+_MODEL = re.compile(rb'\s*(SolverId\t|\{\s*"format":\s*"knowtrace-model"|\{\s*"[^"]*":\s*\{\s*"prob)')
+_TABLE_ENDINGS = (".csv", ".tsv", ".txt", ".parquet", ".jsonl", ".ndjson", ".json")
 
 
-class FileSource(Source):
-    """A file, read a few columns at a time. Every cell of a text file is text: `007` is not `7`."""
+def open_source(data: Any, options: Mapping[str, Any], names: Collection[str]) -> Source:
+    """`names` are the column names to look for, in finding a header that has other rows above it."""
+    if isinstance(data, list | tuple) and data and not isinstance(data[0], Mapping | list | tuple):
+        paths = [os.path.realpath(part) for part in data if isinstance(part, str | os.PathLike)]
+        if len(set(paths)) < len(paths):
+            raise KnowtraceError(
+                f"{printable(max(paths, key=paths.count))} is given twice, which would double its rows."
+            )
+        return _joined([open_source(part, options, names) for part in data])
+    if isinstance(data, str) and data == "-":
+        data = sys.stdin.buffer
+    if isinstance(data, io.IOBase):
+        with reading(name := "Standard input" if data is getattr(sys.stdin, "buffer", None) else "The stream"):
+            content = data.read()
+            return _open_content(name, content.encode() if isinstance(content, str) else content, None, options, names)
+    if not isinstance(data, str | os.PathLike):
+        return table_source(data)
 
-    def __init__(self, path: FilePath) -> None:
-        self.name = printable(str(path))
-        self._path = Path(path).expanduser().absolute()
-        with self._errors():
-            if self._path.exists() and not self._path.is_file():
-                raise KnowtraceError(f"{self.name} is not a regular file. Give the path of a CSV, TSV or Parquet file.")
-            self._stamp = self._current_stamp()
-            with self._path.open("rb") as file:
-                beginning = file.read(_LONGEST_HEADER)
-            self.is_text = not beginning.startswith(b"PAR1")
-            self._scan = self._scan_text(beginning) if self.is_text else pl.scan_parquet(self._path, glob=False)
-            self.columns = [name for name in self._scan.collect_schema() if name != _OVERFLOW]
+    with reading(name := printable(os.fspath(data))):
+        path = Path(data).expanduser().absolute()
+        with path.open("rb") as file:
+            if not path.is_file():  # A pipe can be read only once.
+                return _open_content(name, b"" if path.is_char_device() else file.read(), None, options, names)
+            if file.read(len(_PARQUET)) == _PARQUET:
+                return StoredSource(name, "Parquet", pl.scan_parquet(path, glob=False), path)
+        return _open_content(name, path.read_bytes(), path, options, names)
 
-    def _scan_text(self, beginning: bytes) -> pl.LazyFrame:
-        found = _HEADER.match(beginning.removeprefix(b"\xef\xbb\xbf"))
-        if not found:
-            raise KnowtraceError(f"{self.name} is empty. It needs a header and a row for each answer.")
-        self._blank_lines, header = len(found[1].splitlines()), found[2]
-        if b"\0" in header:
-            raise csv.Error("it is UTF-16, or not text at all")
-        scan = functools.partial(
-            pl.scan_csv,
-            self._path,
-            separator=csv.Sniffer().sniff(header[:4096].decode(errors="ignore"), ",;\t|").delimiter,
-            eol_char="\r" if header.endswith(b"\r") else "\n",
-            skip_lines=self._blank_lines,
-            glob=False,
+
+def _open_content(
+    name: str, content: bytes, path: Path | None, options: Mapping[str, Any], names: Collection[str]
+) -> Source:
+    if content.startswith(_GZIP):
+        content, path = _unpacked(name, gzip.GzipFile(fileobj=io.BytesIO(content)), len(content)), None  # type: ignore[arg-type]
+    if not content.startswith(_ZIP):
+        return _open_unpacked(name, content, path, options, names)
+
+    archive = zipfile.ZipFile(io.BytesIO(content))
+    _check_unpacked_size(name, sum(member.file_size for member in archive.infolist()), len(content))
+    if "xl/workbook.xml" in archive.namelist():
+        return open_workbook(name, content, archive, options.get("sheet"), names)
+    members = [member for member in sorted(archive.namelist()) if _is_table(PurePosixPath(member))]
+    if not members:
+        raise KnowtraceError(
+            f"{name} holds no file that ends in {listed(_TABLE_ENDINGS, 9)}. Unpack it, and give the log."
         )
-        # Polars overlooks a row with too many cells unless every column is read, so one more column catches them.
-        names = [*scan(infer_schema=False).collect_schema(), _OVERFLOW]
-        return scan(
-            schema=dict.fromkeys(names, pl.String), missing_columns="insert", has_header=False, skip_rows_after_header=1
+    return _joined(
+        [
+            _open_unpacked(f"{name}/{printable(member)}", archive.read(member), None, options, names)
+            for member in members
+        ]
+    )
+
+
+def _is_table(member: PurePosixPath) -> bool:
+    return member.suffix.lower() in _TABLE_ENDINGS and not member.name.lower().startswith((".", "readme", "licen"))
+
+
+def _unpacked(name: str, stream: IO[bytes], packed: int) -> bytes:
+    content = io.BytesIO()
+    while content.write(stream.read(1 << 24)):
+        _check_unpacked_size(name, content.tell(), packed)
+    return content.getvalue()
+
+
+def _check_unpacked_size(name: str, size: int, packed: int) -> None:
+    if size > min(max(MOST_EXPANSION * packed, ALWAYS_UNPACKED), MOST_UNPACKED):
+        raise KnowtraceError(
+            f"{name} unpacks to over {MOST_EXPANSION} times its size, or over {MOST_UNPACKED >> 30} GiB, which is the "
+            "limit. If it really is a log, unpack it first."
         )
+
+
+def _open_unpacked(
+    name: str, content: bytes, path: Path | None, options: Mapping[str, Any], names: Collection[str]
+) -> Source:
+    if content.startswith(_PARQUET):
+        return StoredSource(name, "Parquet", pl.scan_parquet(content))
+    if content.startswith(b"\xd0\xcf\x11\xe0"):
+        raise KnowtraceError(f"{name} is an old or password-protected Office file. Save it as plain .xlsx, or as CSV.")
+    text, encoding = decoded(name, content, options.get("encoding"))
+    if _MODEL.match(text):
+        raise KnowtraceError(f"{name} is a model file, not a log. Where a command takes both, the model comes first.")
+    if not (found := _JSON.match(text)):
+        return TextSource(name, text, path if text is content else None, encoding, options.get("separator"), names)
+    is_list = found[1].startswith(b"[")
+    table = (pl.read_json if is_list else pl.read_ndjson)(text, infer_schema_length=None)
+    return PolarsSource(table, name, "JSON" if is_list else "JSON Lines")
+
+
+def _joined(parts: list[Source]) -> Source:
+    return parts[0] if len(parts) == 1 else JoinedSource(parts)
+
+
+class JoinedSource(Source):
+    """Several sources with the same columns, one after the other."""
+
+    def __init__(self, parts: list[Source]) -> None:
+        first, self._parts, self._heights = parts[0], parts, [0] * len(parts)
+        self.name, self.columns = f"{first.name} and {len(parts) - 1:,} more", first.columns
+        self.container, self.headerless = " + ".join(dict.fromkeys(part.container for part in parts)), first.headerless
+        self._names = [{column.strip().casefold(): column for column in part.columns} for part in parts]
+        for part, names in zip(parts, self._names, strict=True):
+            if odd := sorted(names.keys() ^ self._names[0].keys()):
+                raise KnowtraceError(
+                    f"{first.name} and {part.name} cannot be read as one log: only one of them has a column "
+                    f"{quoted(odd[0])}. Give files with the same columns."
+                )
 
     def read(self, columns: Sequence[str], coded: Collection[str] = (), rows: int | None = None) -> pl.DataFrame:
-        with self._errors():
-            if self._current_stamp() != self._stamp:
-                raise KnowtraceError(f"{self.name} has changed since it was read. Read it again.")
-            schema, wanted = self._scan.collect_schema(), []
-            for name in columns:
-                column = pl.nth(self.columns.index(name))
-                # Coding while scanning means that the texts are never all in memory.
-                wanted.append(column.cast(categorical()) if name in coded and schema[name] == pl.String else column)
-            if not self.is_text:
-                return self._scan.select(wanted).slice(0, rows).collect()
-            table = self._scan.select(*wanted, pl.col(_OVERFLOW).is_not_null()).slice(0, rows).collect()
-        if (overflow := table.drop_in_place(_OVERFLOW)).any():
-            raise KnowtraceError(
-                f"{self.name}: {self.place(overflow.arg_true()[0])} has more cells than the header has names. "
-                "A cell that holds the separator must be in double quotes."
+        tables = []
+        for part, names in zip(self._parts, self._names, strict=True):
+            own = [names[column.strip().casefold()] for column in columns]
+            tables.append(
+                [part.restore(column) if column.dtype == pl.String else column for column in part.read(own, rows=rows)]
             )
-        return table
-
-    def restore(self, texts: pl.Series) -> pl.Series:
-        return texts.str.replace(f"^'({_FORMULA})", "${1}") if self.is_text else texts
+        if rows is None:
+            self._heights = [len(table[0]) for table in tables]
+        joined = {}
+        for name, pieces in zip(columns, zip(*tables, strict=True), strict=True):
+            alike = all(piece.dtype == pieces[0].dtype for piece in pieces)
+            joined[name] = pl.concat(pieces if alike else map(as_text, pieces))
+        return pl.DataFrame(joined)
 
     def with_columns(self, added: Added, ids: Collection[str]) -> Any:
-        table = self.read(self.columns)
-        if self.is_text:
-            texts = map(self.restore, table)
-            table = pl.DataFrame([column if column.name in ids else _as_numbers(column) for column in texts])
-        return self._joined(table, added)
+        return self._joined(as_numbers(self.read(self.columns), ids), added)
 
     def place(self, row: int) -> str:
-        """As a spreadsheet would number it."""
-        return f"row {row + 2 + self._blank_lines:,}" if self.is_text else super().place(row)
-
-    def _current_stamp(self) -> tuple[int, int]:
-        status = self._path.stat()
-        return status.st_size, status.st_mtime_ns
-
-    @contextlib.contextmanager
-    def _errors(self) -> Iterator[None]:
-        try:
-            with file_errors(self.name, "read"):
-                yield
-        except (csv.Error, pl.exceptions.PolarsError) as error:
-            cause = printable(str(error).strip().splitlines()[0][:200])
-            raise KnowtraceError(
-                f"{self.name} cannot be read as a table ({cause}). It must be Parquet, or text saved as UTF-8 "
-                "with a header in its first line and the same number of cells in every row."
-            ) from error
-
-
-def _as_numbers(texts: pl.Series) -> pl.Series:
-    """A column of text as numbers, if that loses nothing: no leading zeros, and no more digits than fit."""
-    for kind, pattern in (pl.Int64, r"^(0|-?[1-9]\d{0,17})$"), (pl.Float64, r"^-?(0|[1-9]\d{0,14})(\.\d+)?$"):
-        if texts.head(100).str.contains(pattern).all() and texts.str.contains(pattern).all():
-            return texts.cast(kind)
-    return texts
-
-
-def write_csv(table: pl.DataFrame, file: IO[bytes], separator: str = ",", header: bool = True) -> None:
-    """Write CSV in which no text can run as a spreadsheet's formula."""
-
-    def defused(texts: pl.Series) -> pl.Series:
-        if not texts.str.contains(f"^{_FORMULA}").any():
-            return texts
-        return texts.zip_with(texts.str.contains(_PLAIN_NUMBER), texts.str.replace(f"^({_FORMULA})", "'${1}"))
-
-    textual = pl.String | pl.Categorical | pl.Enum
-    columns = [defused(column.cast(pl.String)) if isinstance(column.dtype, textual) else column for column in table]
-    names = defused(pl.Series(table.columns, dtype=pl.String))
-    try:
-        pl.DataFrame(dict(zip(names, columns, strict=True))).write_csv(file, separator=separator, include_header=header)
-    except pl.exceptions.ComputeError as error:
-        raise KnowtraceError(f"This table does not fit in CSV ({error}). Write it as .parquet.") from error
-
-
-_WRITERS: dict[str, Any] = {
-    ".csv": write_csv,
-    ".tsv": lambda table, file: write_csv(table, file, "\t"),
-    ".parquet": pl.DataFrame.write_parquet,
-    ".json": pl.DataFrame.write_json,
-}
-
-
-def check_ending(path: FilePath) -> str:
-    if (ending := Path(path).suffix.lower()) not in _WRITERS:
-        raise KnowtraceError(
-            f"Cannot tell how to write {printable(str(path))}: the known endings are {listed(_WRITERS)}."
-        )
-    return ending
-
-
-def write_table(table: pl.DataFrame, path: FilePath) -> None:
-    """Write a table atomically, in the format that the file's ending names."""
-    write = _WRITERS[check_ending(path)]
-    with replacing(path) as file:
-        write(table, file)
+        index = int(np.searchsorted(np.cumsum(self._heights), row, side="right"))
+        return f"{self._parts[index].place(row - sum(self._heights[:index]))} of {self._parts[index].name}"

@@ -34,6 +34,21 @@ class Ids:
         renumbered = np.concatenate([[MISSING], used[1:].cumsum() - 1])
         return type(self)(look_up(codes, MISSING, renumbered), self.names.filter(used[1:]), not used[0])
 
+    def renamed(self, names: pl.Series) -> "Ids":
+        """With each name replaced. Names may become equal, or null."""
+        new = encode(names)
+        codes = look_up(self.codes, MISSING, np.concatenate([[MISSING], new.codes]))
+        return Ids(codes, new.names, self.complete and new.complete)
+
+
+def joined(parts: list[Ids], separator: str) -> Ids:
+    """One id for each row, from the texts of several columns."""
+    if len(parts) == 1:
+        return parts[0]
+    return encode(
+        pl.select(pl.concat_str([part.texts() for part in parts], separator=separator, ignore_nulls=True)).to_series()
+    )
+
 
 def categorical() -> pl.Categorical:
     """Polars' default categories are shared by the whole process; these are private and so stay dense."""

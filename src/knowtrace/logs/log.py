@@ -1,6 +1,6 @@
 """A checked answer log, held as integer codes."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -23,8 +23,11 @@ class Summary:
     """How a file or table was understood. `rows_kept` and the rows `left_out` add up to `rows_read`."""
 
     source: str
+    format: str
+    container: str
+    """The kind of file, with its encoding."""
     columns: Mapping[str, str]
-    """Role -> column, for the roles that have one."""
+    """Role -> column, for the roles that have one. Several columns are joined by " + "."""
     rows_read: int
     left_out: Mapping[str, int] = field(default_factory=dict)
     """Reason -> rows. A row counts under the first reason that applies."""
@@ -41,7 +44,8 @@ class Summary:
         reasons = ", ".join(f"{rows:,} {reason}" for reason, rows in self.left_out.items())
         roles = ", ".join(f"{role} = {quoted(column)}" for role, column in self.columns.items() if role != "order")
         return (
-            f"{printable(self.source)}: {counted(self.rows_read, 'row')} read, {self.rows_kept:,} kept, "
+            f"{printable(self.source)} ({self.format}; {self.container}): "
+            f"{counted(self.rows_read, 'row')} read, {self.rows_kept:,} kept, "
             f"{'left out: ' + reasons if reasons else 'none left out'}.\nColumns: {roles}. Order: {self.order}."
         )
 
@@ -61,11 +65,12 @@ class Log:
     students: Ids
     skills: Ids
     outcomes: Integers
+    id_columns: Collection[str]
     items: Ids | None = None
     order: pl.Series | None = None
     steps: Ids | None = None
     kept_rows: Integers | None = None
-    """Each entry's row of the source; None where all rows are kept."""
+    """Each entry's row of the source; None where each row is one entry."""
 
     def __len__(self) -> int:
         return len(self.outcomes)
@@ -94,26 +99,42 @@ class Log:
 
     def beside_source(self, arrays: dict[str, Any], as_typed: bool = False) -> Any:
         """The source's table, with a column for each of these arrays. `as_typed` keeps a file's cells as text."""
-        ids = [column for role, column in self.summary.columns.items() if role not in ("correct", "order")]
-        added = Added(arrays, self.kept_rows, self.summary.rows_read)
-        return self.source.with_columns(added, self.source.columns if as_typed else ids)
+        rows = self.kept_rows
+        if rows is not None and len(rows) > self.summary.rows_kept:
+            # A row with several skills has one prediction, but no one belief.
+            firsts = np.flatnonzero(np.diff(rows, prepend=-1))
+            rows, alone = rows[firsts], np.diff(firsts, append=len(rows)) == 1
+            arrays = {
+                name: np.logical_and.reduceat(values, firsts)
+                if values.dtype == np.bool_
+                else np.where(alone | (name == "p_correct"), values[firsts], np.nan)
+                for name, values in arrays.items()
+            }
+        added = Added(arrays, rows, self.summary.rows_read)
+        return self.source.with_columns(added, self.source.columns if as_typed else self.id_columns)
 
     def ids(self, name: str, purpose: str) -> Ids:
         """A role, or any column of the source, as ids."""
-        if own := {"student": self.students, "skill": self.skills, "item": self.items}.get(name):
+        if own := {"student": self.students, "skill": self.skills, "item": self.items, "step": self.steps}.get(name):
             return own
         column = find_column(self.source, self.summary.columns.get(name, name), purpose)
         ids = encode(self.source.read([column], coded=[column]).to_series(), self.source.restore)
         return ids if self.kept_rows is None else ids.take(self.kept_rows)
 
     def take(self, kept: Flags, reason: str) -> "Log":
-        """The log without some entries, which the summary counts under `reason`."""
+        """The log without some entries. The summary counts the rows that have none left under `reason`."""
         positions = np.flatnonzero(kept)
         if len(positions) == len(self):
             return self
+        log, left_out = self.at(positions), dict(self.summary.left_out)
+        if lost := self.summary.rows_kept - np.count_nonzero(np.diff(log.rows, prepend=-1)):
+            left_out[reason] = left_out.get(reason, 0) + int(lost)
+        return replace(log, summary=replace(self.summary, left_out=left_out))
+
+    def at(self, positions: Integers) -> "Log":
+        """The entries at these positions, which must not decrease."""
         return replace(
             self,
-            summary=replace(self.summary, left_out={**self.summary.left_out, reason: len(self) - len(positions)}),
             students=self.students.take(positions),
             skills=self.skills.take(positions),
             outcomes=self.outcomes[positions],

@@ -61,7 +61,7 @@ def read_outcomes(values: Ids, source: Source, column: str, options: Mapping[str
         alike = {_meaning(text): outcome for text, outcome in exact.items()}
         for code, text in enumerate(values.names):
             table[code + 1] = exact.get(text, alike.get(meanings[code], NO_OUTCOME))
-        if unmapped := [code for code in present if table[code + 1] == NO_OUTCOME]:
+        if unmapped := [code for code in present if present[code] not in alike]:
             refuse(unmapped, "values that outcomes does not mention", "Add them, each as 1, 0 or -1.")
         return look_up(values.codes, MISSING, table, np.int8)
 

@@ -12,9 +12,9 @@ from knowtrace.logs.tables import Source
 _REQUIRED = ("student", "skill", "correct")
 
 # Names without case, spaces or punctuation. A role's own name wins; two of the others are a question.
-_USUAL_NAMES = {
+USUAL_NAMES = {
     "student": "studentid studentname user userid username learner learnerid anonstudentid anonid",
-    "skill": "skillid skillname kc kcid kcdefault knowledgecomponent concept conceptid",
+    "skill": "skills skillid skillname kc kcid kcdefault knowledgecomponent concept conceptid",
     "correct": "iscorrect correctness outcome correctfirstattempt score",
     "item": "itemid problem problemid question questionid qid",
     "order": "orderid timestamp time datetime",
@@ -26,9 +26,11 @@ def plain(name: str) -> str:
     return re.sub(r"[\W_]+", "", name).casefold()
 
 
-def find_roles(source: Source, given: Mapping[str, Any], needs_items: bool) -> dict[str, str]:
-    """Role -> column, for the roles that have one."""
-    roles = {role: find_column(source, given[role], role) for role in ROLES if given.get(role, False) is not False}
+def find_roles(
+    source: Source, given: Mapping[str, Any], settled: Mapping[str, str], needs_items: bool
+) -> dict[str, str]:
+    """Role -> column, for the roles that have one: as `settled` by the format, as `given`, or by the usual names."""
+    roles = {role: find_column(source, name, role) for role, name in given.items() if name is not False} | dict(settled)
     for role, column in roles.items():
         sharers = [other for other in roles if roles[other] == column]
         if len(sharers) > 1 and role in ("student", "correct"):
@@ -38,13 +40,13 @@ def find_roles(source: Source, given: Mapping[str, Any], needs_items: bool) -> d
         if role in roles or (role in given and role not in _REQUIRED):
             continue
         free = [column for column in source.columns if column not in roles.values()]
-        found = [column for column in free if plain(_undoubled(column)) == role]
-        found = found or [column for column in free if plain(_undoubled(column)) in _USUAL_NAMES[role].split()]
+        found = [column for column in free if plain(undoubled(column)) == role]
+        found = found or [column for column in free if plain(undoubled(column)) in USUAL_NAMES[role].split()]
         if len(found) == 1:
             roles[role] = found[0]
         elif found and (role != "item" or needs_items):
             raise KnowtraceError(
-                f"{source.name}: columns {listed(map(_undoubled, found))} could each be the {role}. "
+                f"{source.name}: columns {listed(map(undoubled, found))} could each be the {role}. "
                 f"Choose one with --{role} (in Python, {role}=), or rename the other."
             )
         elif role in _REQUIRED or (role == "item" and needs_items):
@@ -56,9 +58,9 @@ def find_roles(source: Source, given: Mapping[str, Any], needs_items: bool) -> d
 
 
 def matching_columns(source: Source, name: str) -> list[str]:
-    """The columns of this name, or failing that, of this name in another case or with stray spaces."""
-    exact = [column for column in source.columns if _undoubled(column) == name]
-    return exact or [column for column in source.columns if column.strip().casefold() == name.strip().casefold()]
+    """The columns of this name, or failing that, of this name but for case, spaces and punctuation."""
+    exact = [column for column in source.columns if undoubled(column) == name]
+    return exact or [column for column in source.columns if plain(column) == plain(name) != ""]
 
 
 def find_column(source: Source, name: object, purpose: str) -> str:
@@ -73,6 +75,6 @@ def find_column(source: Source, name: object, purpose: str) -> str:
     return found[0]
 
 
-def _undoubled(column: str) -> str:
+def undoubled(column: str) -> str:
     """A repeated header as the file has it, without the ending that Polars adds."""
     return re.sub(r"_duplicated_\d+$", "", column)

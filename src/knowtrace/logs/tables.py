@@ -13,6 +13,8 @@ from knowtrace.core.errors import KnowtraceError, quoted
 from knowtrace.kernels.arrays import Integers
 from knowtrace.logs.ids import categorical
 
+MOST_COLUMNS = 10_000
+
 
 class Added(NamedTuple):
     """Columns of floats or flags for a source's table."""
@@ -30,7 +32,7 @@ class Added(NamedTuple):
         return whole
 
     def series(self) -> list[pl.Series]:
-        columns = [pl.Series(name, values) for name, values in self.arrays.items()]
+        columns = [pl.Series(name, values, nan_to_null=self.rows is not None) for name, values in self.arrays.items()]
         if self.rows is None:
             return columns
         positions = pl.Series(self.spread(np.arange(len(self.rows)), -1)).replace(-1, None)
@@ -41,6 +43,9 @@ class Source(ABC):
     """Where a log's rows come from."""
 
     name = "The table"
+    container = "table"
+    headerless = False
+    """Whether it is in hmm-scalable's format, whose four columns have no names."""
     columns: list[str]
 
     @abstractmethod
@@ -52,7 +57,7 @@ class Source(ABC):
         """The whole table, of the caller's kind, with `added` on the right. Columns in `ids` stay as they are."""
 
     def restore(self, texts: pl.Series) -> pl.Series:
-        """Undo what `write_csv` does to keep text from running as a formula."""
+        """Cells as they were before their file's way of writing them."""
         return texts
 
     def place(self, row: int) -> str:
@@ -82,7 +87,8 @@ def pick(table: pl.DataFrame, columns: Sequence[str]) -> pl.DataFrame:
 
 
 class PolarsSource(Source):
-    def __init__(self, table: pl.DataFrame | pl.LazyFrame) -> None:
+    def __init__(self, table: pl.DataFrame | pl.LazyFrame, name: str = Source.name, container: str = "table") -> None:
+        self.name, self.container = name, container
         self._lazy = isinstance(table, pl.LazyFrame)
         self._table = table.collect() if isinstance(table, pl.LazyFrame) else table.clone()
         self.columns = self._table.columns
@@ -145,6 +151,13 @@ def _from_pandas(column: Any, coded: bool) -> pl.Series:
         return pl.Series(column.to_numpy(dtype="timedelta64[ns]"))
     if isinstance(column.dtype, np.dtype) and column.dtype.kind in "iufb":
         return pl.Series(column.to_numpy(), nan_to_null=True)
+    if column.dtype.kind == "O" and any(isinstance(cell, list | tuple | np.ndarray) for cell in column.iloc[:100]):
+        cells = [
+            cell if isinstance(cell, list | tuple | np.ndarray) else [] if cell != cell else [cell] for cell in column
+        ]
+        return pl.Series(
+            [[id_text(part) for part in cell if part is not None] for cell in cells], dtype=pl.List(pl.String)
+        )
     codes, values = column.factorize()
     texts = [id_text(value) for value in values.tolist()]
     names = pl.Series([*texts, None], dtype=pl.String)  # A missing value has the code -1.

@@ -30,7 +30,7 @@ def checked_columns(columns: Columns, source: str) -> dict[str, list[Any]]:
     skills = columns["skill"]
     if not skills:
         raise KnowtraceError(f"{source} holds no skills.")
-    if not all(isinstance(skill, str) and skill for skill in skills):
+    if not all(isinstance(skill, str) for skill in skills):
         raise KnowtraceError(f"{source}: every skill needs a name, as text.")
     if repeated := [skill for skill, count in Counter(skills).items() if count > 1]:
         raise KnowtraceError(f"{source} lists {listed(repeated)} more than once. Keep one row for each skill.")

@@ -1,6 +1,7 @@
 """Models from files, and parameters out to other tools."""
 
 import json
+import re
 from pathlib import Path
 from typing import Any
 
@@ -37,7 +38,7 @@ def load(path: FilePath) -> Model:
             f"{source} is a pickle, which knowtrace never opens, since that can run code. "
             'From pyBKT, write the table instead: model.params().to_csv("params.csv")'
         )
-    if content is None:
+    if content is None or re.match(rb'\{\s*"[^\n]*\}\s*\n\s*\{', opening):  # A table, perhaps as JSON Lines.
         return Model.from_params(path)
     if opening.startswith(b"SolverId"):
         columns = other_tools.from_hmm_scalable(content.decode("utf-8-sig", "backslashreplace"), source)
@@ -85,6 +86,6 @@ def export(model: Model, path: FilePath, format: str | None = None) -> None:
         if format == "oatutor":
             file.write(other_tools.to_oatutor(model).encode())
         else:
-            from knowtrace.logs.files import write_csv
+            from knowtrace.logs.writing import write_csv
 
             write_csv(model.params().select("skill", *NAMES), file)

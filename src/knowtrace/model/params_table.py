@@ -34,7 +34,7 @@ def read_params(table: Any) -> tuple[Columns, str]:
             raise KnowtraceError(f"The parameters do not form a table: {error}") from None
     elif "param" in getattr(getattr(table, "index", None), "names", ()):  # pyBKT keeps its labels in the index.
         table = table.reset_index()
-    source = open_source(table)
+    source = open_source(table, {}, [*COLUMNS, *_PYBKT_COLUMNS])
     is_pybkt = all(matching_columns(source, name) for name in _PYBKT_COLUMNS)
     kinds = _PYBKT_COLUMNS if is_pybkt else COLUMNS
     names = {name: find_column(source, name, name) for name in kinds if matching_columns(source, name)}
@@ -54,7 +54,11 @@ def read_params(table: Any) -> tuple[Columns, str]:
         )
     read = source.read(list(names.values()))
     texts = pl.DataFrame({name: _cells(read.get_column(column)) for name, column in names.items()})
-    texts = texts.filter(~pl.all_horizontal(pl.all().is_null()))
+    # OATutor ships a skill whose name is empty, which CSV tells from a blank cell by its quotes.
+    unnamed = read.get_column(names["skill"]).cast(pl.String) == ""
+    filled = pl.any_horizontal(pl.exclude("skill").is_not_null())
+    texts = texts.with_columns(skill=pl.when(filled & unnamed).then(pl.lit("")).otherwise("skill"))
+    texts = texts.filter(filled | pl.col("skill").is_not_null())
     columns: dict[str, list[Any]] = {"forget": [0.0] * texts.height}
     for column in texts:
         kind = kinds[column.name]
