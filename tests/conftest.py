@@ -1,8 +1,10 @@
 from pathlib import Path
 
+import numpy as np
+import polars as pl
 import pytest
 from hypothesis import settings
-from reference import NAMES
+from reference import NAMES, draw_richer
 
 import knowtrace as kt
 from knowtrace.cli.main import main
@@ -13,6 +15,40 @@ settings.load_profile("seeded")
 ROOT = Path(__file__).parents[1]
 EXAMPLE = ROOT / "examples" / "answers.csv"
 REAL_LOGS = ["assist09", "statics", "assist15", "algebra05"]
+
+
+VARIANTS = {
+    "guess and slip": {"by": {"guess": "kind", "slip": "kind"}},
+    "learn": {"by": {"learn": "item"}},
+    "pairs": {"by": {"learn": "pair:item"}},
+    "groups": {"by": {"prior": "group", "learn": "group"}},
+    "first answer": {"by": {"prior": "first:correct"}},
+    "previous answer": {"by": {"guess": "previous:correct", "slip": "previous:kind"}},
+    "items": {"item_effects": True},
+    "ability": {"ability": True},
+    "everything": {
+        "ability": True,
+        "item_effects": True,
+        "forgetting": True,
+        "by": {"prior": "first:correct", "learn": "pair:kind", "forget": "group", "guess": "previous:correct"},
+    },
+}
+
+
+@pytest.fixture(scope="session")
+def mixed_log():
+    """Simulated, with practice without evidence, blank items, and steps of two skills."""
+    log, random = draw_richer(60, seed=5, answers=6)[0].drop("ability"), np.random.default_rng(0)
+    log = log.with_row_index("step").with_columns(
+        correct=pl.when(pl.Series(random.random(len(log))) < 0.05).then(-1).otherwise("correct"),
+        item=pl.when(pl.Series(random.random(len(log))) > 0.05).then("item"),
+    )
+    return pl.concat([log, log.sample(fraction=0.2, seed=0).with_columns(skill=pl.lit("also"))]).sort("step", "skill")
+
+
+@pytest.fixture(scope="session", params=["plain", *VARIANTS])
+def any_model(request, mixed_log):
+    return kt.fit(mixed_log, **VARIANTS.get(request.param, {}))
 
 
 def model_of(p=None, threshold=0.95, **by_skill):

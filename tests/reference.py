@@ -7,6 +7,7 @@ from decimal import Decimal, localcontext
 import numpy as np
 import polars as pl
 from hmmlearn.hmm import CategoricalHMM
+from scipy.special import expit, logit
 
 NAMES = ["prior", "learn", "forget", "guess", "slip"]
 
@@ -116,3 +117,54 @@ def assert_safe(model):
 def log_loss(predictions):
     p, right = predictions["p_correct"].to_numpy(), predictions["correct"].to_numpy()
     return -np.mean(np.log(np.where(right == 1, p, 1 - p)))
+
+
+def richer_rows(model, rows, level):
+    """Each row's five parameters at one ability level, worked out from the model file's numbers, without any cap."""
+    effects, z = model.effects, model.effects.levels[level]
+    for row in rows:
+        logits = dict(zip(NAMES, logit(model.parameters()[row["skill"]]), strict=True))
+        for name, loading in zip(NAMES, effects.skill_loadings.get(row["skill"], effects.loadings), strict=True):
+            logits[name] += loading * z
+        for term in effects.terms:
+            index = list(zip(term.skills, term.classes, strict=True)).index((row["skill"], row[term.by]))
+            for name, offsets in term.offsets.items():
+                logits[name] += offsets[index]
+        yield expit(list(logits.values()))
+
+
+def richer_likelihood(model, rows):
+    """One student's, without drift: the sum over ability levels and over every path of every skill."""
+    total = 0
+    for level, weight in enumerate(model.effects.population):
+        for skill in {row["skill"] for row in rows}:
+            own = [row for row in rows if row["skill"] == skill]
+            ps, chance = list(richer_rows(model, own, level)), 0
+            for path in itertools.product([0, 1], repeat=len(own)):
+                part = ps[0][0] if path[0] else 1 - ps[0][0]
+                for (_, learn, forget, _, _), a, b in zip(ps, path, path[1:], strict=False):
+                    part *= [[1 - learn, learn], [forget, 1 - forget]][a][b]
+                for (*_, guess, slip), state, row in zip(ps, path, own, strict=True):
+                    part *= [{1: guess, 0: 1 - guess, -1: 1}, {1: 1 - slip, 0: slip, -1: 1}][state][row["correct"]]
+                chance += part
+            weight *= chance
+        total += weight
+    return total
+
+
+def draw_richer(students, seed, items=12, skills=3, answers=10):
+    """A simulated log with abilities, item difficulties, and a group that learns faster; and the difficulties."""
+    random = np.random.default_rng(seed)
+    ability, fast = random.normal(size=students), np.arange(students) % 2
+    difficulty, parts = random.normal(0, 0.6, (skills, items)), []
+    known = random.random((skills, students)) < expit(-0.8 + 0.7 * ability)
+    for position, skill in itertools.product(range(answers), range(skills)):
+        item = random.integers(items, size=students)
+        right = random.random(students) < expit(
+            np.where(known[skill], 2.2, -1.2) + 0.5 * ability - difficulty[skill, item]
+        )
+        known[skill] |= random.random(students) < np.where(fast, 0.25, 0.08)
+        columns = {"student": np.arange(students), "item": item, "correct": right.astype(int), "ability": ability}
+        labels = {"skill": pl.lit(f"k{skill}"), "group": np.where(fast, "fast", "slow"), "kind": (item + position) % 3}
+        parts.append(pl.DataFrame(columns).with_columns(**labels))
+    return pl.concat(parts).with_columns(pl.col("student", "item", "kind").cast(str)), difficulty

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from knowtrace.analysis.audit import audit, repair
     from knowtrace.analysis.comparison import compare
     from knowtrace.analysis.curves import curve_family, fit_curves, observed_curves
+    from knowtrace.analysis.difference import diff
     from knowtrace.analysis.evaluation import evaluate
     from knowtrace.analysis.practice import practice, practice_left
     from knowtrace.analysis.simulation import simulate
@@ -25,9 +26,11 @@ if TYPE_CHECKING:
     from knowtrace.logs.read import read_log
     from knowtrace.model.load import export, load
     from knowtrace.model.model import Model
+    from knowtrace.model.tracer import Tracer
 
 __all__ = [
-    "KnowtraceError", "Log", "Model", "__version__", "audit", "compare", "curve_family", "evaluate", "export", "fit",
+    "KnowtraceError", "Log", "Model", "Tracer", "__version__", "audit", "compare", "curve_family", "diff",
+    "evaluate", "export", "fit",
     "fit_curves", "load", "observed_curves", "practice", "practice_left", "read_log", "repair", "simulate",
 ]  # fmt: skip
 
@@ -36,6 +39,7 @@ _HOMES = {
     "analysis.audit": ["audit", "repair"],
     "analysis.comparison": ["compare"],
     "analysis.curves": ["curve_family", "fit_curves", "observed_curves"],
+    "analysis.difference": ["diff"],
     "analysis.evaluation": ["evaluate"],
     "analysis.practice": ["practice", "practice_left"],
     "analysis.simulation": ["simulate"],
@@ -44,6 +48,7 @@ _HOMES = {
     "logs.read": ["read_log"],
     "model.load": ["export", "load"],
     "model.model": ["Model"],
+    "model.tracer": ["Tracer"],
 }
 
 if not TYPE_CHECKING:

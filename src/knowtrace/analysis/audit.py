@@ -55,8 +55,12 @@ def repair(model: Model, threshold: float | None = None) -> Repair:
         if before != after
     ]
     columns = with_parameters(model.columns, new, status.REPAIRED)
+    # Under a ceiling, every class and level gives way as far as it must.
+    effects = model.effects and replace(
+        model.effects, ceiling=min(model.effects.ceiling or 1.0, ceiling_for(threshold))
+    )
     return Repair(
-        replace(model, columns=columns, pooled=pooled, threshold=threshold, details={}),
+        replace(model, columns=columns, pooled=pooled, threshold=threshold, details={}, effects=effects),
         pl.DataFrame(changes, {"skill": str, "parameter": str, "before": float, "after": float}, orient="row"),
     )
 

@@ -19,11 +19,11 @@ from knowtrace.core.reading import ReadOptions
 from knowtrace.fitting.fit import fit, fit_log
 from knowtrace.fitting.limits import check_named_skills
 from knowtrace.fitting.options import OPTION_NAMES, Options, checked_options
-from knowtrace.kernels import filtering
 from knowtrace.kernels.arrays import Flags, Floats
 from knowtrace.logs.log import Log
 from knowtrace.logs.read import as_log
 from knowtrace.model import tracing
+from knowtrace.model.filtering import parameters_for, trace
 from knowtrace.model.model import Model
 
 BASELINE = "skill mean"
@@ -56,7 +56,7 @@ def compare(
         raise KnowtraceError("folds and terms are two ways to hold answers out. Give one of them.")
     if terms is None and term_order is not None:
         raise KnowtraceError("term_order needs terms, the column that holds them.")
-    log = as_log(data, options)
+    log = as_log(data, options, items=any(plan.needs_items for plan, _ in plans.values()))
     for plan, _ in plans.values():
         check_named_skills(plan, log.skills.names.to_list())
     if terms is None:
@@ -102,9 +102,9 @@ def _plans(fits: Any) -> dict[str, tuple[Options, str | None]]:
 
 
 @functools.cache
-def _warmed_up(method: str) -> Model:
+def _warmed_up(method: str, richer: bool = False) -> Model:
     """A toy fit, so that loading a method's compiled code does not count as its time."""
-    return fit(pl.DataFrame({"student": 1, "skill": 1, "correct": [0, 1]}), method=method)
+    return fit(pl.DataFrame({"student": 1, "skill": 1, "correct": [0, 1]}), method=method, ability=richer)
 
 
 def _run_split(log: Log, split: splits.Split, plans: Mapping[str, tuple[Options, str | None]]) -> Iterator[Trial]:
@@ -132,13 +132,13 @@ def _run_split(log: Log, split: splits.Split, plans: Mapping[str, tuple[Options,
 
     models: dict[str, tuple[Model, float]] = {}
     for name, (options, earlier) in plans.items():
-        _warmed_up(options.method)
+        _warmed_up(options.method, options.is_richer)
         started = time.perf_counter()
         model = fit_log(train, replace(options, start=models[earlier][0]) if earlier else options)
         models[name] = model, time.perf_counter() - started + (models[earlier][1] if earlier else 0.0)
-        parameters = tracing.parameters_for(model, skills.names)[0]
-        mastered = filtering.endings(sequences, parameters).mastered(model.threshold)[tested_sequences]
-        yield trial(name, tracing.beliefs(held, parameters).p_correct, parameters, mastered, models[name][1])
+        parameters, traced = parameters_for(model, skills.names)[0], trace(model, held)
+        mastered = traced.last.mastered(model.threshold)[tested_sequences]
+        yield trial(name, tracing.step_means(held, traced.each.p_correct), parameters, mastered, models[name][1])
 
     # One made-up answer at the overall mean keeps a skill whose answers were all right from predicting certainty.
     overall = (rights.sum() + 0.5) / (rights.sum() + wrongs.sum() + 1)

@@ -12,7 +12,6 @@ from knowtrace.core.errors import KnowtraceError
 from knowtrace.core.parameters import NAMES
 from knowtrace.core.progress import begin_stage
 from knowtrace.core.reading import ReadOptions
-from knowtrace.kernels import filtering
 from knowtrace.kernels.curves import (
     ANSWERS,
     END,
@@ -26,8 +25,9 @@ from knowtrace.kernels.curves import (
     fit_all,
 )
 from knowtrace.logs.read import as_log
+from knowtrace.model.filtering import trace
 from knowtrace.model.model import Model, checked_model
-from knowtrace.model.tracing import matched_parameters
+from knowtrace.model.tracing import log_for, matched_parameters
 
 CRITERIA = ("likelihood", "squares")
 
@@ -93,8 +93,10 @@ def observed_curves(data: Any, model: Model | None = None, **options: Unpack[Rea
     With a model, `predicted` is its mean prediction for those same students. Where a tutor stops those who do
     well, that, and not the closed form, is what the observed curve should match.
     """
-    log = as_log(data, options, None if model is None else checked_model(model).read_options)
-    chances = None if model is None else filtering.beliefs(log.sequences, matched_parameters(model, log)[0]).p_correct
+    log, chances = as_log(data, options) if model is None else log_for(checked_model(model), data, options), None
+    if model is not None:
+        matched_parameters(model, log)
+        chances = trace(model, log).each.p_correct
     counts, offsets = by_opportunity(log.sequences, chances)
     used = np.flatnonzero(counts[:, ANSWERS])
     skills, counts = np.searchsorted(offsets, used, side="right") - 1, counts[used]

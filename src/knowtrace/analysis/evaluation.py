@@ -1,5 +1,6 @@
 """`evaluate`: how well a model predicts a log."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Unpack
@@ -13,8 +14,8 @@ from knowtrace.core.reading import ReadOptions
 from knowtrace.kernels.arrays import Floats, Integers
 from knowtrace.logs.ids import MISSING, Ids
 from knowtrace.logs.log import Log
-from knowtrace.logs.read import as_log
 from knowtrace.model import tracing
+from knowtrace.model.filtering import trace
 from knowtrace.model.model import Model, checked_model
 
 
@@ -42,10 +43,9 @@ def evaluate(model: Model, data: Any, by: str | None = None, **options: Unpack[R
     Each answer is scored once, from the student's earlier answers only. A step with several skills counts once
     overall, and once for each of its skills. AIC and BIC are meant for the log that the model was fitted to.
     """
-    log = as_log(data, options, checked_model(model).read_options, items=by == "item")
-    parameters, seen = tracing.matched_parameters(model, log)
-    chances = tracing.beliefs(log, parameters).p_correct
-    free = _free_parameters(model, log) * seen
+    log = tracing.log_for(checked_model(model), data, options, items=by == "item")
+    free = _free_parameters(model, log) * tracing.matched_parameters(model, log)[1]
+    chances = tracing.step_means(log, trace(model, log).each.p_correct)
     whole = Ids(np.zeros(len(log), np.int32), pl.Series(["all"]))
     return Evaluation(
         _table(log, chances, free, whole),
@@ -84,4 +84,9 @@ def _free_parameters(model: Model, log: Log) -> Integers:
                 if isinstance(fixed.get(name), Mapping)
                 else name not in fixed
             )
+    if model.effects:  # Penalised ones count in full, so AIC and BIC are hard on richer models.
+        free *= 1 + model.effects.has_ability
+        for term in model.effects.terms:
+            classes = Counter(term.skills)
+            free += len(term.offsets) * np.array([classes[skill] for skill in skills])
     return free

@@ -9,14 +9,14 @@ import polars as pl
 from knowtrace.core import checks
 from knowtrace.core.errors import KnowtraceError, listed
 from knowtrace.core.findings import reached_without_success
-from knowtrace.core.parameters import PRIOR
+from knowtrace.core.parameters import PRIOR, Parameters
 from knowtrace.core.progress import begin_stage
 from knowtrace.core.reading import ReadOptions
-from knowtrace.kernels import filtering
 from knowtrace.kernels.practice import Practice, plan
-from knowtrace.logs.read import as_log
 from knowtrace.model import tracing
+from knowtrace.model.filtering import parameters_for, trace
 from knowtrace.model.model import Model, checked_model
+from knowtrace.model.variants import by_level, varied
 
 DEFAULT_CAP, LARGEST_CAP = 50, 5000
 _VALUES_AT_ONCE = 1 << 22
@@ -32,6 +32,8 @@ def practice(
     distribution: bool = False,
 ) -> pl.DataFrame:
     """For each skill and stopping rule, what happens to students who behave as the model says.
+
+    A richer model is planned on typical items, at each ability level as if the tutor knew it, and then averaged.
 
     Args:
         model: any model, safe or not.
@@ -58,21 +60,23 @@ def practice(
     if not rules:
         raise KnowtraceError("There is no rule to stop by. Give thresholds or streaks.")
 
-    cases = [(skill, p, *rule) for skill, p in model.parameters().items() for rule in rules]
+    cases = [(skill, levels, *rule) for skill, levels in by_level(model).items() for rule in rules]
     head = pl.DataFrame(
         [(skill, t, n) for skill, _, t, n in cases], {"skill": str, "threshold": float, "streak": int}, orient="row"
     )
     begin_stage("Planning practice")
-    result = plan(
-        np.array([p for _, p, _, _ in cases]), np.zeros(len(cases), np.bool_),
-        head["threshold"].to_numpy(writable=True), head["streak"].fill_null(0).to_numpy(writable=True), cap,
-    )  # fmt: skip
+    goals = head["threshold"].to_numpy(writable=True), head["streak"].fill_null(0).to_numpy(writable=True)
+    totals: list[Any] = [0.0] * len(Practice._fields)
+    for level, share in enumerate(model.population):
+        found = plan(np.array([case[1][level] for case in cases]), np.zeros(len(cases), np.bool_), *goals, cap)
+        totals = [total + share * values for total, values in zip(totals, found, strict=True)]
+    result = Practice(*totals)
     if distribution:
         case, answer = np.divmod(np.arange(result.stopping.size), cap)
         return head[case].with_columns(
             answers=answer + 1, share=result.stopping.ravel(), so_far=result.stopping.cumsum(axis=1).ravel()
         )
-    marks = [t is not None and reached_without_success(p, t) for _, p, t, _ in cases]
+    marks = [t is not None and any(reached_without_success(p, t) for p in levels) for _, levels, t, _ in cases]
     return head.hstack(_summary(result)).with_columns(wrong_answers_reach=pl.Series(marks))
 
 
@@ -90,17 +94,22 @@ def practice_left(
     A skill that is mastered has 0 answers left.
     """
     threshold, cap = checked_model(model).threshold_or(threshold), checks.whole("cap", cap, 1, LARGEST_CAP)
-    log = as_log(data, options, model.read_options)
+    log = tracing.log_for(model, data, options)
     tracing.matched_parameters(model, log)
     if students is not None:
         wanted = [checks.id_text(student) for student in _many(students)]
         if absent := sorted(set(wanted or [""]).difference(log.students.names)):
             raise KnowtraceError(f"{log.source.name} has no student {listed(absent)}.")
         log = log.take(log.students.names.is_in(wanted).to_numpy()[log.students.codes], "other students")
-    parameters, seen = tracing.parameters_for(model, log.skills.names)
-    endings = filtering.endings(log.sequences, parameters)
+    parameters, seen = parameters_for(model, log.skills.names)
+    _, endings, _, states = trace(model, log, each=False)
     table, order = tracing.mastery_table(log, endings, seen, threshold)
-    table = table.with_columns(code=log.sequences.skills[order], ever_right=endings.rights[order] > 0)
+    codes = log.sequences.skills
+    if (effects := model.effects) and states:  # Each student goes on at the level that is likeliest now.
+        pairs = zip(log.skills.names, map(Parameters._make, parameters.tolist()), strict=True)
+        parameters = np.array([p for skill, own in pairs for p in varied(effects, skill, own, effects.levels)])
+        codes = codes * len(effects.levels) + states.weights.argmax(axis=1)[log.sequence_students]
+    table = table.with_columns(code=codes[order], ever_right=endings.rights[order] > 0)
 
     # Students with the same history share one calculation.
     keys = ["code", "known", "ever_right", "mastered"]

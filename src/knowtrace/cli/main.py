@@ -20,7 +20,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
             parser.print_help(sys.stderr)
             return BAD_INPUT
         importlib.import_module("knowtrace.cli.shared").check_output(parsed)
-        code: int = getattr(importlib.import_module(f"knowtrace.cli.{parsed.home}"), parsed.command)(parsed) or 0
+        code: int = (
+            getattr(importlib.import_module(f"knowtrace.cli.{parsed.home}"), parsed.command.replace("-", "_"))(parsed)
+            or 0
+        )
         sys.stdout.flush()
         return code
     except KnowtraceError as error:

@@ -65,20 +65,23 @@ def fit(arguments: Namespace) -> None:
 
 
 def params(arguments: Namespace) -> None:
-    table = kt.load(arguments.model).params()
+    model = kt.load(arguments.model)
+    if arguments.classes or arguments.items:
+        return deliver(model.classes() if arguments.classes else model.items(), arguments.output)
+    table = model.params()
     brief = ["skill", *(name for name in table.columns if name.split("_")[0] in NAMES and table[name].count())]
-    deliver(table, arguments.output, brief if arguments.intervals else _BRIEF_PARAMS)
+    return deliver(table, arguments.output, brief if arguments.intervals else _BRIEF_PARAMS)
 
 
 def predict(arguments: Namespace) -> None:
     model = kt.load(arguments.model)
+    state = kt.Tracer.restore(model, arguments.state) if arguments.state else None
     with progress_bar():
         log = log_for(model, arguments)
         # Between text files the user's own cells pass through as they were typed.
         as_typed = not arguments.output or check_ending(arguments.output) in (".csv", ".tsv")
-        table = log.beside_source(
-            (tracing.hindsights if arguments.hindsight else tracing.predictions)(model, log), as_typed
-        )
+        added = tracing.hindsights(model, log) if arguments.hindsight else tracing.predictions(model, log, state)
+        table = log.beside_source(added, as_typed)
     deliver(table, arguments.output)
     say_how_read(log, model)
 
@@ -88,7 +91,10 @@ def mastery(arguments: Namespace) -> None:
     threshold = model.threshold_or(arguments.threshold)
     with progress_bar():
         log = log_for(model, arguments)
-        table = model.mastery(log, threshold)
+        table = model.abilities(log) if arguments.abilities else model.mastery(log, threshold)
+        if arguments.save_state:
+            kt.Tracer.from_log(model, log).save(arguments.save_state)
     deliver(table, arguments.output)
     say_how_read(log, model)
-    say(f"Mastered at {threshold:g}: {table['mastered'].sum():,} of {table.height:,} pairs of student and skill.")
+    if not arguments.abilities:
+        say(f"Mastered at {threshold:g}: {table['mastered'].sum():,} of {table.height:,} pairs of student and skill.")

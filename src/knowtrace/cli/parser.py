@@ -20,19 +20,21 @@ def build_parser() -> argparse.ArgumentParser:
     _add_main_job(functools.partial(_command, commands, "main_job"))
     _add_study(functools.partial(_command, commands, "study"))
     _add_properties(functools.partial(_command, commands, "properties"))
+    _add_live(functools.partial(_command, commands, "live"))
     return parser
 
 
-def _command(commands: Any, home: str, name: str, summary: str, *inputs: str, output: str = "") -> Any:
+def _command(commands: Any, home: str, name: str, summary: str, *inputs: str, output: str | None = "") -> Any:
     """A command that the function `name` in the module `home` carries out."""
     usage = " ".join(["%(prog)s", *(kind.upper() for kind in inputs), "[options]"])
     description = f"{summary[0].upper()}{summary[1:]}."
     command = commands.add_parser(name, help=summary, description=description, usage=usage, allow_abbrev=False)
-    command.set_defaults(home=home)
+    command.set_defaults(home=home, output=None)
     for kind in inputs:
         name = kind.strip("[]")
         command.add_argument(name, metavar=name.upper(), nargs={"log": "+", "[log]": "*"}.get(kind), help=_INPUTS[name])
-    command.add_argument("-o", "--output", metavar="FILE", help=output or _TABLE_OUTPUT)
+    if output is not None:
+        command.add_argument("-o", "--output", metavar="FILE", help=output or _TABLE_OUTPUT)
     if "log" in inputs or "[log]" in inputs:
         _add_read_options(command.add_argument_group("reading the log"))
     return command
@@ -43,10 +45,18 @@ def _add_main_job(command: Callable[..., Any]) -> None:
     add_fit_options(fit.add_argument_group("fitting"))
     command("inspect", "show how a log is understood: its format, its columns, and the rows left out", "log")
     params = command("params", "show a model's parameters", "model")
-    params.add_argument("--intervals", action="store_true", help="on a terminal too, show the 95%% intervals")
+    instead = params.add_mutually_exclusive_group()
+    instead.add_argument("--intervals", action="store_true", help="on a terminal too, show the 95%% intervals")
+    instead.add_argument("--classes", action="store_true", help="show each class of a richer model")
+    instead.add_argument("--items", action="store_true", help="show each item's difficulty")
     predict = command("predict", "add predictions and beliefs to each row of a log", "model", "log")
-    predict.add_argument("--hindsight", action="store_true", help="add instead the belief given later answers too")
-    _add_threshold(command("mastery", "tell who has mastered what", "model", "log"))
+    instead = predict.add_mutually_exclusive_group()
+    instead.add_argument("--hindsight", action="store_true", help="add instead the belief given later answers too")
+    instead.add_argument("--state", metavar="FILE", help="go on from a saved state, as `mastery --save-state` writes")
+    mastery = command("mastery", "tell who has mastered what", "model", "log")
+    _add_threshold(mastery)
+    mastery.add_argument("--abilities", action="store_true", help="show instead each student's ability")
+    mastery.add_argument("--save-state", metavar="FILE", help="also save every student's state, for a tracer")
 
 
 def _add_study(command: Callable[..., Any]) -> None:
@@ -107,9 +117,32 @@ def _add_properties(command: Callable[..., Any]) -> None:
     export.add_argument("--format", choices=("oatutor", "csv"), help="default: by the file's ending")
 
 
+def _add_live(command: Callable[..., Any]) -> None:
+    diff = command("diff", "show what would change if a new model replaced an old one", "old", "new", "[log]")
+    diff.add_argument(
+        "--table", choices=("parameters", "skills", "mastery"), default="parameters", help="default: parameters"
+    )
+    _add_threshold(diff, "each model's own")
+
+    serve = command("serve", "trace mastery over HTTP, with the token in KNOWTRACE_TOKEN", "model", output=None)
+    serve.add_argument("--host", default="127.0.0.1", help="default: 127.0.0.1, which only this machine reaches")
+    serve.add_argument("--port", type=int, default=8000, metavar="N", help="default: 8000")
+    serve.add_argument("--workers", type=int, default=1, metavar="N", help="processes (default: 1)")
+    serve.add_argument("--despite-errors", action="store_true", help="serve a model in which the audit finds errors")
+    _add_threshold(serve)
+
+    incoming = command("import-answers", "add a log to the service's database", "log", output=None)
+    incoming.add_argument("--context", type=values.names, metavar="A,B", help="other columns to keep, for --by")
+    for each in serve, incoming, command("export-answers", "write the service's answers as a log"):
+        meaning = "an SQLite file (default: knowtrace.db), or a URL such as postgresql://user@host/name"
+        each.add_argument("--db", default="knowtrace.db", metavar="URL", help=meaning)
+
+
 _TABLE_OUTPUT = "write to a .csv, .tsv, .parquet, .json or .jsonl file"
 _INPUTS = {
     "log": "the answers: CSV, TSV, Parquet, JSON Lines or xlsx; one or more files, or - for standard input",
+    "old": "the model in use",
+    "new": "the model that would replace it",
     "model": "a model file, or parameters from pyBKT, hmm-scalable, OATutor or a plain table",
 }
 
@@ -167,6 +200,11 @@ def add_fit_options(group: Any, seed: bool = True) -> None:
     ):
         group.add_argument(name, action=values.per_parameter(parse), metavar=shape, help=meaning)
     group.add_argument("--pooling", type=float, metavar="K", help="the pull toward the fit of all skills (default: 4)")
+    meaning = "a parameter that varies, as in guess=template, learn=pair:item or prior=first:correct; repeat for more"
+    group.add_argument("--by", action=values.Varying, metavar="NAME=COLUMN", help=meaning)
+    group.add_argument("--ability", action="store_const", const=True, help="give each student a general ability")
+    group.add_argument("--item-effects", action="store_const", const=True, help="give each item a difficulty")
+    group.add_argument("--drift", type=float, metavar="P", help="the chance that ability changes (default: estimated)")
     group.add_argument("--start", metavar="MODEL", help="a model to start from")
     group.add_argument(
         "--keep-skills", action="store_const", const=True, help="keep skills of --start that the log lacks"

@@ -5,12 +5,13 @@ import io
 import sys
 import threading
 from collections.abc import Iterator, Sequence
-
-import polars as pl
+from typing import TYPE_CHECKING
 
 from knowtrace.core import progress
 from knowtrace.core.errors import counted, printable
-from knowtrace.logs.writing import write_csv, write_table
+
+if TYPE_CHECKING:  # `serve` speaks through this module too, and needs no Polars.
+    import polars as pl
 
 _MOST_ROWS = 500
 _PIPE_ROWS = 1 << 18
@@ -21,8 +22,10 @@ def say(*lines: object) -> None:
     print(*lines, sep="\n", file=sys.stderr)
 
 
-def deliver(table: pl.DataFrame, output: str | None, brief: Sequence[str] = ()) -> None:
+def deliver(table: "pl.DataFrame", output: str | None, brief: Sequence[str] = ()) -> None:
     """A terminal gets only the `brief` columns, where a table has too many to read."""
+    from knowtrace.logs.writing import write_csv, write_table
+
     if output:
         write_table(table, output)
         say(f"Wrote {counted(table.height, 'row')} to {printable(output)}.")
@@ -39,7 +42,7 @@ def deliver(table: pl.DataFrame, output: str | None, brief: Sequence[str] = ()) 
             sys.stdout.buffer.write(part.getbuffer())
 
 
-def readable(table: pl.DataFrame) -> str:
+def readable(table: "pl.DataFrame") -> str:
     """Aligned text. Numbers are never cut; long texts wrap where the terminal is narrow."""
     from rich import box
     from rich.console import Console

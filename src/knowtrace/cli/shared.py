@@ -10,32 +10,35 @@ from knowtrace.cli.screen import say
 from knowtrace.core.errors import KnowtraceError, counted, listed, printable
 from knowtrace.core.files import file_errors
 from knowtrace.core.reading import ReadOptions
-from knowtrace.logs.log import Log
-from knowtrace.logs.read import as_log
-from knowtrace.logs.writing import check_ending
+
+_OUTPUTS = ("repair", "save_state", "report")
 
 
 def check_output(arguments: Namespace) -> None:
     """Refuse a hopeless output before the work, and never write over an input."""
     output, repair = arguments.output, getattr(arguments, "repair", None)
-    for option, name in ("-o", output), ("--repair", repair):
-        if not name:
-            continue
+    outputs = {"-o": output} | {
+        f"--{name}".replace("_", "-"): path for name, path in given(arguments, _OUTPUTS).items()
+    }
+    outputs = {option: name for option, name in outputs.items() if name}
+    for option, name in outputs.items():
         with file_errors(name, "write"):
             target = Path(name).expanduser()
             if not target.parent.is_dir() or target.is_dir():
                 problem = "it is a folder" if target.is_dir() else "its folder does not exist"
                 raise KnowtraceError(f"Cannot write {printable(name)}: {problem}.")
-            for kind in "log", "model":
+            for kind in "log", "model", "old", "new", "state", "db":
                 paths = getattr(arguments, kind, None) or []
                 for source in (Path(path).expanduser() for path in ([paths] if isinstance(paths, str) else paths)):
                     if target.exists() and source.exists() and target.samefile(source):
                         raise KnowtraceError(
                             f"{option} {printable(name)} would overwrite the {kind}. Choose another name."
                         )
-    if output and repair and Path(output).resolve() == Path(repair).resolve():
-        raise KnowtraceError("-o and --repair name the same file.")
-    if output and arguments.command not in ("fit", "export"):
+    if len({Path(name).resolve() for name in outputs.values()}) < len(outputs):
+        raise KnowtraceError(f"{' and '.join(outputs)} name the same file.")
+    if output and arguments.command not in ("fit", "export", "report"):
+        from knowtrace.logs.writing import check_ending
+
         check_ending(output)
     saved = output if arguments.command == "fit" else repair
     if saved and Path(saved).suffix.lower() in (".csv", ".tsv", ".parquet"):
@@ -63,11 +66,13 @@ def fit_options(arguments: Namespace, earlier: Collection[str] = ()) -> dict[str
     )
 
 
-def log_for(model: "kt.Model", arguments: Namespace) -> Log:
-    return as_log(arguments.log, read_options(arguments), model.read_options)
+def log_for(model: "kt.Model", arguments: Namespace) -> "kt.Log":
+    from knowtrace.model import tracing
+
+    return tracing.log_for(model, arguments.log, read_options(arguments))
 
 
-def say_how_read(log: Log, model: "kt.Model") -> None:
+def say_how_read(log: "kt.Log", model: "kt.Model") -> None:
     say(log.summary)
     known = set(model.skills)
     if unseen := [skill for skill in log.skills.names if skill not in known]:

@@ -38,7 +38,8 @@ def compare(arguments: Namespace) -> None:
             options.setdefault("seed", arguments.split_seed)
     choices = given(arguments, ["folds", "terms", "term_order"])
     with progress_bar():
-        log = as_log(arguments.log, read_options(arguments))
+        richer = any(options.get("by") or options.get("item_effects") for options in fits.values())
+        log = as_log(arguments.log, read_options(arguments), items=richer)
         result = kt.compare(log, fits, seed=arguments.split_seed or 0, **choices)
     table = getattr(result, arguments.table)
     brief = [name for name in table.columns if not name.endswith(("_low", "_high")) or name.startswith("log_loss")]

@@ -59,3 +59,16 @@ def per_parameter(parse: Callable[[str], Any]) -> type[argparse.Action]:
             setattr(namespace, self.dest, settings)
 
     return Collect
+
+
+class Varying(argparse.Action):
+    """Collects `guess=template`, or `guess,slip=template`, into the mapping that `fit` takes as `by`."""
+
+    def __call__(self, parser: Any, namespace: argparse.Namespace, text: Any, option: str | None = None) -> None:
+        parameters, _, column = text.partition("=")
+        settings = getattr(namespace, self.dest, None) or {}
+        if not column:
+            raise argparse.ArgumentError(self, f"expected {self.metavar}, not {text!r}")
+        if twice := settings.keys() & names(parameters):
+            raise argparse.ArgumentError(self, f"{min(twice)!r} is set twice; a parameter varies with one column")
+        setattr(namespace, self.dest, settings | dict.fromkeys(names(parameters), column))

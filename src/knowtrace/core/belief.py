@@ -6,7 +6,12 @@ under 2**PARK_BELOW is multiplied by 2**PARK_STEP, and `parked` counts how often
 change any sum, so the update needs no other care, and it is divided again as it recovers.
 """
 
+from typing import Any, TypeAlias
+
 from knowtrace.core.parameters import RIGHT, WRONG
+
+Whole: TypeAlias = Any
+"""An int, or in a kernel one of NumPy's."""
 
 PARK_BELOW = -700
 PARK_STEP = 300
@@ -21,16 +26,21 @@ def chance_right(known: float, guess: float, slip: float) -> float:
     return known * (1.0 - slip) + (1.0 - known) * guess
 
 
+def transition(known: float, unknown: float, learn: float, forget: float) -> tuple[float, float]:
+    """van de Sande eq. 1, with forgetting. Kernels compile it for vectors too."""
+    return known * (1.0 - forget) + unknown * learn, unknown * (1.0 - learn) + known * forget
+
+
 def update(
     known: float,
     unknown: float,
-    parked: int,
-    outcome: int,
+    parked: Whole,
+    outcome: Whole,
     learn: float,
     forget: float,
     guess: float,
     slip: float,
-) -> tuple[float, float, int]:
+) -> tuple[float, float, Whole]:
     """The belief after one outcome and its chance to learn or forget."""
     if outcome == RIGHT:
         if_known, if_unknown = known * (1.0 - slip), unknown * guess
@@ -43,7 +53,7 @@ def update(
         known, unknown = if_known / total, if_unknown / total
         if known == 0.0 or unknown == 0.0:
             parked = 0
-    known, unknown = known * (1.0 - forget) + unknown * learn, unknown * (1.0 - learn) + known * forget
+    known, unknown = transition(known, unknown, learn, forget)
 
     least = known if known < unknown else unknown
     if 0.0 < least < _FLOOR:

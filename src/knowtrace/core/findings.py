@@ -48,7 +48,7 @@ def findings(
     answers: int | None,
     undetermined: str | None,
 ) -> Iterator[Finding]:
-    yield from _errors(p, threshold)
+    yield from errors(p, threshold)
     if is_unreachable(p, threshold):
         highest = highest_belief(p, RIGHT)
         yield Finding(
@@ -124,10 +124,10 @@ def reached_without_success(p: Parameters, threshold: float) -> bool:
 
 
 def is_unsafe(p: Parameters, threshold: float) -> bool:
-    return any(_errors(p, threshold))
+    return any(errors(p, threshold))
 
 
-def _errors(p: Parameters, threshold: float) -> Iterator[Finding]:
+def errors(p: Parameters, threshold: float) -> Iterator[Finding]:
     if p.guess + p.slip >= 1.0 - _ROUNDING:
         yield Finding(
             "inverted",

@@ -8,10 +8,10 @@ import numpy as np
 
 from knowtrace.core import checks, status
 from knowtrace.core.errors import KnowtraceError, listed
-from knowtrace.core.parameters import DEFAULT_THRESHOLD, NAMES, NO_EVIDENCE, Parameters
+from knowtrace.core.parameters import DEFAULT_THRESHOLD, NAMES, NO_EVIDENCE, RIGHT, Parameters
 from knowtrace.core.progress import begin_stage
 from knowtrace.core.reading import ReadOptions
-from knowtrace.fitting import auto, em, grid, skt, spectral
+from knowtrace.fitting import auto, em, grid, richer, skt, spectral
 from knowtrace.fitting import intervals as uncertainty
 from knowtrace.fitting.job import Estimates, Job
 from knowtrace.fitting.limits import check_named_skills, limits_and_priors
@@ -23,6 +23,7 @@ from knowtrace.kernels.likelihood import LOG_LIKELIHOOD
 from knowtrace.logs.log import Log
 from knowtrace.logs.read import as_log
 from knowtrace.model.columns import COLUMNS, INTERVALS, with_parameters
+from knowtrace.model.filtering import trace
 from knowtrace.model.model import Model
 
 _ESTIMATORS: dict[str, Callable[[Job], Estimates]] = {
@@ -47,6 +48,10 @@ def fit(
     beta_priors: Mapping[str, Any] | None = None,
     pooling: float | None = None,
     start: Model | None = None,
+    by: Mapping[str, str] | None = None,
+    ability: bool = False,
+    item_effects: bool = False,
+    drift: float | None = None,
     keep_skills: bool = False,
     iterations: int | None = None,
     tolerance: float | None = None,
@@ -70,6 +75,11 @@ def fit(
         beta_priors: such as `{"learn": (2, 8)}`, or by skill.
         pooling: the pull toward the fit of all skills, in made-up answers; 0 gives maximum likelihood.
         start: a model to start from. Its way of reading a log is used again.
+        by: parameters that vary with a column, such as `{"guess": "template"}`. Besides a column's name, it takes
+            "previous:COLUMN", "pair:COLUMN" (the previous value and this one) and, for the prior, "first:correct".
+        ability: give each student a general ability, which is inferred as they answer.
+        item_effects: give each item a difficulty.
+        drift: the chance that a student's ability changes after an answer. It is estimated unless given.
         keep_skills: keep those skills of `start` that the data lacks.
         iterations: the most steps for one skill.
         tolerance: stop when a step gains less log-likelihood than this.
@@ -87,7 +97,7 @@ def fit(
 def log_to_fit(data: Any, options: Options, read_options: Mapping[str, Any]) -> Log:
     """Read the data, and check that the options suit it."""
     limits_and_priors(options, [None])  # Refuses a contradiction before the wait for a large file.
-    log = as_log(data, read_options, options.start.read_options if options.start else None)
+    log = as_log(data, read_options, options.start.read_options if options.start else None, options.needs_items)
     kept = options.start.skills if options.start and options.keep_skills else ()
     check_named_skills(options, [*log.skills.names.to_list(), *kept])
     return log
@@ -100,7 +110,8 @@ def fit_log(log: Log, options: Options) -> Model:
     if not answers.any():
         raise KnowtraceError(f"{log.source.name} holds no right or wrong answers, only practice without evidence (-1).")
 
-    parameters, pooled, statuses, log_likelihoods, details = _ESTIMATORS[options.method](job)
+    estimate = richer.estimate if options.is_richer else _ESTIMATORS[options.method]
+    parameters, pooled, statuses, log_likelihoods, details, effects = estimate(job)
     if log_likelihoods is None:
         log_likelihoods = totals_at(sequences, log.forests, parameters[:, :, None])[:, LOG_LIKELIHOOD, 0]
     if len(impossible := np.flatnonzero(~np.isfinite(log_likelihoods))):
@@ -128,8 +139,19 @@ def fit_log(log: Log, options: Options) -> Model:
         options.record(),
         dict(log.options),
         details,
+        effects,
     )
+    if effects:
+        model = replace(model, columns=columns | {"log_likelihood": _log_likelihoods(model, log)})
     return _with_kept_skills(model, options.start, job) if options.start and options.keep_skills else model
+
+
+def _log_likelihoods(model: Model, log: Log) -> list[float]:
+    """Each skill's answers, given the student's earlier ones to any skill."""
+    chances = trace(model, log).each.p_correct
+    given = np.where(log.outcomes == RIGHT, chances, 1.0 - chances * (log.outcomes != NO_EVIDENCE))
+    rows = log.timeline.rows  # A fixed order of summation, however the students are interleaved.
+    return np.bincount(log.skills.codes[rows], np.log(given[rows].clip(1e-300))).tolist()
 
 
 _NAME_LISTS = [", ".join(name for i, name in enumerate(NAMES) if bits >> i & 1) or None for bits in range(32)]
@@ -157,4 +179,6 @@ def _with_kept_skills(model: Model, start: Model, job: Job) -> Model:
     moved = box.project(problem.limits, problem.ceiling, old)[0]
     far = np.flatnonzero(np.abs(moved - old).max(axis=1) > 1e-12).tolist()
     kept = with_parameters(kept, {row: Parameters(*moved[row].tolist()) for row in far}, status.KEPT)
-    return replace(model, columns={name: [*model.columns[name], *kept[name]] for name in COLUMNS})
+    effects = model.effects and start.effects and model.effects.with_skills_of(start.effects, set(kept["skill"]))
+    columns = {name: [*model.columns[name], *kept[name]] for name in COLUMNS}
+    return replace(model, columns=columns, effects=effects or model.effects)

@@ -14,6 +14,7 @@ from knowtrace.kernels import ascent, box
 from knowtrace.kernels.arrays import Flags, Floats, Integers
 from knowtrace.kernels.climb import Problem
 from knowtrace.logs.log import Log
+from knowtrace.model.effects import Effects
 from knowtrace.model.tracing import matched_parameters
 
 
@@ -25,6 +26,7 @@ class Estimates(NamedTuple):
     log_likelihoods: Floats | None = None
     """None where the method does not come by them anyway."""
     details: Mapping[str, Any] = {}
+    effects: Effects | None = None
 
 
 @dataclass(frozen=True)

@@ -18,11 +18,9 @@ from knowtrace.kernels.lanes import (
     Vectors,
     any_lane,
     lane,
-    larger,
     local_vectors,
     log,
     offset,
-    smaller,
     splat,
     where,
 )
@@ -50,7 +48,7 @@ def penalty(p: Vectors, pseudo: Vectors) -> Lanes:
     total = splat(0.0)
     for i in range(10):
         if any_lane(pseudo[i] > 0.0):
-            total += pseudo[i] * log(larger(p[i] if i < MISSES else 1.0 - p[i - MISSES], 1e-300))
+            total += pseudo[i] * log(max(p[i] if i < MISSES else 1.0 - p[i - MISSES], 1e-300))
     return total
 
 
@@ -100,7 +98,7 @@ def advance(state: Vectors, totals: Vectors, pseudo: Vectors, limits: Floats, ce
     objective = totals[LOG_LIKELIHOOD] + penalty(p, pseudo)
     for i in range(5):
         hits, misses = totals[HITS + i] + pseudo[HITS + i], totals[MISSES + i] + pseudo[MISSES + i]
-        gradient[i] = hits / larger(p[i], 1e-100) - misses / larger(1.0 - p[i], 1e-100)
+        gradient[i] = hits / max(p[i], 1e-100) - misses / max(1.0 - p[i], 1e-100)
         if first:  # Some three steps of EM: the information in n events is near 9 n at any coordinate.
             inverse[6 * i] = 0.3 / (hits + misses + 1.0)
     pull_back(ceiling, offset(state, _SHARES), offset(state, _BOX_SLOPES), gradient)
@@ -141,12 +139,12 @@ def advance(state: Vectors, totals: Vectors, pseudo: Vectors, limits: Floats, ce
         for j in range(5):
             direction[i] += inverse[5 * i + j] * old_gradient[j]
         hoped += 0.5 * direction[i] * old_gradient[i]
-        longest = larger(larger(direction[i], 0.0 - direction[i]), longest)
+        longest = max(max(direction[i], 0.0 - direction[i]), longest)
 
     # After a refusal, step back to the top of the parabola through what is known.
-    retreat = smaller(larger(0.5 * promised / (promised - gained), 0.1), 0.5)
-    step = state[_STEP] = where(accepted, smaller(_LONGEST_STEP / longest, 1.0), step * retreat)
-    still = where(accepted, larger(hoped, gained * 0.01), step * hoped)
+    retreat = min(max(0.5 * promised / (promised - gained), 0.1), 0.5)
+    step = state[_STEP] = where(accepted, min(_LONGEST_STEP / longest, 1.0), step * retreat)
+    still = where(accepted, max(hoped, gained * 0.01), step * hoped)
     state[CONVERGED] = where(still > tolerance, state[CONVERGED], 1.0)
     _set_trial(state, limits, ceiling)
 

@@ -10,7 +10,7 @@ from knowtrace.kernels.ascent import BEST, COMMON, CONVERGED, FIT, OBJECTIVE, TR
 from knowtrace.kernels.box import HIGH, LOW, MARGIN, SLOPES, place
 from knowtrace.kernels.climb import Problem
 from knowtrace.kernels.compiler import inner, kernel
-from knowtrace.kernels.lanes import Vectors, any_lane, larger, local_vectors, offset, smaller, splat, vectors, where
+from knowtrace.kernels.lanes import Vectors, any_lane, local_vectors, offset, splat, vectors, where
 from knowtrace.kernels.likelihood import HITS, LOG_LIKELIHOOD, MISSES, TOTALS, Workspace, sum_blocks
 from knowtrace.kernels.tree import Forest
 
@@ -66,14 +66,14 @@ def _maximise(state: Vectors, sums: Vectors, pseudo: Vectors, limits: Floats, ce
         hits, misses = sums[HITS + i] + pseudo[HITS + i], sums[MISSES + i] + pseudo[MISSES + i]
         counts[HITS + i], counts[MISSES + i] = hits, misses
         share = where(hits + misses > 0.0, hits / (hits + misses), p[i])
-        step[i] = search[TRIAL + i] = smaller(larger(share, limits[LOW, i]), limits[HIGH, i])
+        step[i] = search[TRIAL + i] = min(max(share, limits[LOW, i]), limits[HIGH, i])
 
     taken = state[CONVERGED] < 1.0
     if ceiling:
         place(limits, ceiling, local_vectors(5), offset(search, TRIAL), local_vectors(SLOPES), np.bool_(True))
         moved = splat(0.0)
         for i in range(5):
-            moved = larger(larger(step[i] - search[TRIAL + i], search[TRIAL + i] - step[i]), moved)
+            moved = max(max(step[i] - search[TRIAL + i], search[TRIAL + i] - step[i]), moved)
             step[i] = search[TRIAL + i]
         # Where the closed form leaves the valid region, climb EM's objective inside it instead.
         outside = taken & (moved > 2.0 * MARGIN)

@@ -9,8 +9,8 @@ import math
 
 import numpy as np
 
-from knowtrace.core import region
 from knowtrace.core.parameters import FORGET, GUESS, LEARN, PRIOR, SLIP
+from knowtrace.core.region import learn_limit_line
 from knowtrace.kernels.arrays import Flags, Floats
 from knowtrace.kernels.compiler import inner, kernel
 from knowtrace.kernels.lanes import (
@@ -18,9 +18,7 @@ from knowtrace.kernels.lanes import (
     Lanes,
     Vectors,
     lane,
-    larger,
     local_vectors,
-    smaller,
     splat,
     where,
     with_lane,
@@ -41,7 +39,11 @@ WIDTHS, _GUESS_BY_FORGET, _SLIP_BY_FORGET, _SLIP_BY_GUESS, _LEARN_BY_FORGET, _LE
 )
 _LEARN_BY_SLIP, SLOPES = 10, 11
 
-_learn_limit_line = inner(region.learn_limit_line)
+
+@inner
+def limit_slope_by_forget(top: Lanes, ceiling: float) -> Lanes:
+    """The derivative of `learn_limit_line`'s slope."""
+    return (ceiling - 1.0) * top * (2.0 - top) / ((1.0 - top) * (1.0 - top))
 
 
 @inner
@@ -55,10 +57,10 @@ def place(limits: Floats, ceiling: float, shares: Vectors, p: Vectors, slopes: V
         low, high = limits[LOW, parameter], limits[HIGH, parameter]
         room = splat(high)
         if ceiling and parameter == GUESS:
-            top, slope = _learn_limit_line(p[FORGET], ceiling)
+            top, slope = learn_limit_line(p[FORGET], ceiling)
             top_by_forget = splat(-ceiling)
-            slope_by_forget = (ceiling - 1.0) * top * (2.0 - top) / ((1.0 - top) * (1.0 - top))
-            most_u = larger(smaller((top - limits[LOW, LEARN]) / slope, 1.0), 1e-300)
+            slope_by_forget = limit_slope_by_forget(top, ceiling)
+            most_u = max(min((top - limits[LOW, LEARN]) / slope, 1.0), 1e-300)
             most_u_by_forget = where(most_u < 1.0, (top_by_forget - most_u * slope_by_forget) / slope, 0.0)
             room = 1.0 - limits[LOW, SLIP] / most_u
             slopes[_GUESS_BY_FORGET] = where(room < high, (1.0 - room) / most_u * most_u_by_forget, 0.0)
@@ -72,9 +74,9 @@ def place(limits: Floats, ceiling: float, shares: Vectors, p: Vectors, slopes: V
             slopes[_LEARN_BY_FORGET] = where(room < high, top_by_forget - slope_by_forget * u, 0.0)
             slopes[_LEARN_BY_SLIP] = where(room < high, slope / (p[GUESS] - 1.0), 0.0)
             slopes[_LEARN_BY_GUESS] = slopes[_LEARN_BY_SLIP] * u
-        width = slopes[WIDTHS + parameter] = larger(smaller(room, high) - low, 0.0)
+        width = slopes[WIDTHS + parameter] = max(min(room, high) - low, 0.0)
         if project:
-            shares[parameter] = smaller(larger((p[parameter] - low) / width, MARGIN), 1.0 - MARGIN)
+            shares[parameter] = min(max((p[parameter] - low) / width, MARGIN), 1.0 - MARGIN)
         p[parameter] = low + shares[parameter] * width
 
 
@@ -103,7 +105,7 @@ def share_at(coordinate: Lanes) -> tuple[Lanes, Lanes]:
     """
     nearest_even = (coordinate + 3.0 * 2.0**52) - 3.0 * 2.0**52  # Floats this large are 2 apart.
     signed = coordinate - nearest_even
-    t = larger(signed, 0.0 - signed)
+    t = max(signed, 0.0 - signed)
     span = 1.0 - 2.0 * MARGIN
     return MARGIN + span * t * t * (3.0 - 2.0 * t), 6.0 * span * signed * (1.0 - t)
 
@@ -111,7 +113,7 @@ def share_at(coordinate: Lanes) -> tuple[Lanes, Lanes]:
 @inner
 def coordinate_near(share: Lanes) -> Lanes:
     """A coordinate that gives this share, kept off the sides of the box, where the gradient vanishes."""
-    coordinate = smaller(larger(share, 1e-3), 1.0 - 1e-3)
+    coordinate = min(max(share, 1e-3), 1.0 - 1e-3)
     for i in range(WIDTH):
         coordinate = with_lane(coordinate, i, 0.5 - math.sin(math.asin(1.0 - 2.0 * lane(coordinate, i)) / 3.0))
     return coordinate
@@ -120,8 +122,15 @@ def coordinate_near(share: Lanes) -> Lanes:
 def project(limits: Floats, ceiling: float, parameters: Floats) -> tuple[Floats, Floats]:
     """`parameters` [skill, parameter] moved into each skill's box, and their shares of it."""
     moved, shares = np.array(parameters, np.float64, order="C"), np.empty(parameters.shape)
-    _project(limits, ceiling, moved, shares)
+    _place_all(limits, ceiling, moved, shares, np.empty((0, 5)), True)
     return moved, shares
+
+
+def from_shares(limits: Floats, ceiling: float, shares: Floats, gradient: Floats | None = None) -> Floats:
+    """The parameters at `shares` [skill, parameter]. A `gradient` by them is turned into one by the shares."""
+    parameters = np.zeros(shares.shape)
+    _place_all(limits, ceiling, parameters, shares, np.empty((0, 5)) if gradient is None else gradient, False)
+    return parameters
 
 
 def on_edge(limits: Floats, ceiling: float, parameters: Floats) -> Flags:
@@ -131,11 +140,17 @@ def on_edge(limits: Floats, ceiling: float, parameters: Floats) -> Flags:
 
 
 @kernel
-def _project(limits: Floats, ceiling: float, parameters: Floats, shares: Floats) -> None:
-    p, share, slopes = local_vectors(5), local_vectors(5), local_vectors(SLOPES)
+def _place_all(
+    limits: Floats, ceiling: float, parameters: Floats, shares: Floats, gradients: Floats, project: bool
+) -> None:
+    p, share, gradient, slopes = local_vectors(5), local_vectors(5), local_vectors(5), local_vectors(SLOPES)
     for skill in range(len(limits)):
         for i in range(5):
-            p[i] = splat(parameters[skill, i])
-        place(limits[skill], ceiling, share, p, slopes, np.bool_(True))
+            p[i], share[i] = splat(parameters[skill, i]), splat(shares[skill, i])
+            gradient[i] = splat(gradients[skill, i] if len(gradients) else 0.0)
+        place(limits[skill], ceiling, share, p, slopes, np.bool_(project))
+        pull_back(ceiling, share, slopes, gradient)
         for i in range(5):
             parameters[skill, i], shares[skill, i] = lane(p[i], 0), lane(share[i], 0)
+            if len(gradients):
+                gradients[skill, i] = lane(gradient[i], 0)

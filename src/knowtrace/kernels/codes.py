@@ -18,7 +18,7 @@ def mark(numbers: Integers, low: int, size: int) -> Flags:
 def look_up(numbers: Integers, low: int, table: Integers, kind: Any = np.int32) -> Integers:
     """`table[numbers - low]`."""
     found: Integers = np.empty(len(numbers), kind)
-    _look_up(_read_only(numbers), low, table.astype(np.int32), found)
+    _look_up(_read_only(numbers), low, table.astype(np.int32, copy=False), found)
     return found
 
 

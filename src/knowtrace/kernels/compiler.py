@@ -12,6 +12,9 @@ from typing import Any, TypeVar, cast
 import numba
 import platformdirs
 from numba.core import event
+from numba.extending import register_jitable
+
+from knowtrace.core import belief, levels, region
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -22,6 +25,14 @@ _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_n
 def inner(function: Function) -> Function:
     """Compile a function that only other kernels call. Leaving out its Python wrapper saves compile time."""
     return cast(Function, numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function))
+
+
+# The core's formulas stay plain Python, and are compiled wherever a kernel calls them.
+for _formula in (
+    belief.chance_right, belief.transition, belief.update, region.learn_limit_line, levels.within,
+    levels.allowed_prior, levels.allowed, levels.at_level, levels.observe, levels.reweigh, levels.known_overall,
+):  # fmt: skip
+    register_jitable(forceinline=True, error_model="numpy", _nrt=False)(_formula)
 
 
 def kernel(function: Function) -> Function:

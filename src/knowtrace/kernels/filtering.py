@@ -1,18 +1,15 @@
 """Steps the belief through every sequence."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from knowtrace.core import belief
+from knowtrace.core.belief import chance_right, update
 from knowtrace.core.parameters import FORGET, GUESS, LEARN, NO_EVIDENCE, PRIOR, RIGHT, SLIP
 from knowtrace.kernels.arrays import Flags, Floats, Integers
-from knowtrace.kernels.compiler import inner, kernel
+from knowtrace.kernels.compiler import kernel
 from knowtrace.kernels.grouping import Sequences
 from knowtrace.kernels.threads import batches, in_threads
-
-update: Any = inner(belief.update)
-chance_right = inner(belief.chance_right)
 
 
 class Beliefs(NamedTuple):
@@ -35,33 +32,20 @@ class Endings(NamedTuple):
         return (self.known >= threshold) & (self.rights > 0)
 
 
-def beliefs(sequences: Sequences, parameters: Floats) -> Beliefs:
-    """`parameters` is [skill, parameter]."""
-    return _run(sequences, parameters, len(sequences.rows))[0]
+def run(
+    sequences: Sequences, parameters: Floats, each_answer: bool, carried: tuple[Floats, Flags] | None = None
+) -> tuple[Beliefs, Endings]:
+    """`parameters` is [skill, parameter]. `carried` has each sequence's belief, and whether it has yet to begin."""
+    count, skills = len(sequences.starts) - 1, sequences.skills
+    each = Beliefs(*np.empty((3, len(sequences.rows) * each_answer)))
+    last = Endings(np.empty(count), *np.empty((2, count), np.int32))
+    states, fresh = carried or (np.empty((0, 3)), np.empty(0, np.bool_))
 
+    def filter_batch(part: range) -> None:
+        arrays = sequences.outcomes, sequences.rows, sequences.starts, skills
+        _filter(*arrays, part.start, part.stop, parameters, states, fresh, each, last)
 
-def endings(sequences: Sequences, parameters: Floats) -> Endings:
-    return _run(sequences, parameters, 0)[1]
-
-
-def _run(sequences: Sequences, parameters: Floats, answers: int) -> tuple[Beliefs, Endings]:
-    count = len(sequences.starts) - 1
-    each, last = Beliefs(*np.empty((3, answers))), Endings(np.empty(count), *np.empty((2, count), np.int32))
-    skills = sequences.skills
-    in_threads(
-        lambda part: _filter(
-            sequences.outcomes,
-            sequences.rows,
-            sequences.starts,
-            skills,
-            part.start,
-            part.stop,
-            parameters,
-            each,
-            last,
-        ),
-        batches(sequences.starts),
-    )
+    in_threads(filter_batch, batches(sequences.starts))
     return each, last
 
 
@@ -74,6 +58,8 @@ def _filter(
     first: int,
     stop: int,
     parameters: Floats,
+    states: Floats,
+    fresh: Flags,
     each: Beliefs,
     last: Endings,
 ) -> None:
@@ -84,6 +70,8 @@ def _filter(
         guess, slip = parameters[skill, GUESS], parameters[skill, SLIP]
         known = parameters[skill, PRIOR]
         unknown, parked, rights, answers = 1.0 - known, np.int64(0), 0, 0
+        if len(fresh) and not fresh[sequence]:
+            known, unknown, parked = states[sequence, 0], states[sequence, 1], np.int64(states[sequence, 2])
         for i in range(starts[sequence], starts[sequence + 1]):
             before = known
             known, unknown, parked = update(known, unknown, parked, outcomes[i], learn, forget, guess, slip)
@@ -97,3 +85,5 @@ def _filter(
                     known,
                 )
         last.known[sequence], last.rights[sequence], last.answers[sequence] = known, rights, answers
+        if len(fresh):
+            states[sequence, 0], states[sequence, 1], states[sequence, 2] = known, unknown, parked

@@ -93,6 +93,9 @@ _define([operator.gt], _lanes, _mask, lambda b, x, y: b.fcmp_ordered(">", x, y))
 _define([operator.ge], _lanes, _mask, lambda b, x, y: b.fcmp_ordered(">=", x, y))
 _define([operator.and_], _mask, _mask, lambda b, x, y: b.and_(x, y))
 _define([operator.or_], _mask, _mask, lambda b, x, y: b.or_(x, y))
+# Lane by lane, these give `y` where either value is NaN.
+_define([min], _lanes, _lanes, lambda b, x, y: b.select(b.fcmp_ordered("<", x, y), x, y))
+_define([max], _lanes, _lanes, lambda b, x, y: b.select(b.fcmp_ordered(">", x, y), x, y))
 
 _intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = intrinsic
 
@@ -109,15 +112,16 @@ def where(_: Any, mask: Any, x: Any, y: Any) -> Any:
 
 
 @_intrinsic
-def smaller(_: Any, x: Any, y: Any) -> Any:
-    """The lane-wise minimum; `y` where either is NaN."""
-    return _lanes(x, y), _lower(lambda b, x, y: b.select(b.fcmp_ordered("<", x, y), x, y))
+def total(_: Any, x: Any) -> Any:
+    """The sum of the lanes, in all lanes."""
 
+    def emit(b: Any, x: Any) -> Any:
+        for distance in 4, 2, 1:
+            partners = ir.VectorType(ir.IntType(32), WIDTH)([i ^ distance for i in range(WIDTH)])
+            x = b.fadd(x, b.shuffle_vector(x, x, partners))
+        return x
 
-@_intrinsic
-def larger(_: Any, x: Any, y: Any) -> Any:
-    """The lane-wise maximum; `y` where either is NaN."""
-    return _lanes(x, y), _lower(lambda b, x, y: b.select(b.fcmp_ordered(">", x, y), x, y))
+    return _lanes(x), _lower(emit)
 
 
 @_intrinsic

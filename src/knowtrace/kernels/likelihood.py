@@ -25,7 +25,6 @@ from knowtrace.kernels.lanes import (
     log,
     offset,
     power_of_two,
-    smaller,
     splat,
     vectors,
     where,
@@ -171,7 +170,7 @@ def _walk(
             m, frame = offset(matrices, word), offset(frame, _FRAME)
             unknown, known = m[0] * unknown + m[1] * known, m[2] * unknown + m[3] * known
             frame[_FACTOR] = frame[_FACTOR + 1] = one
-            if any_lane(smaller(unknown, known) < _RESCALE_BELOW):
+            if any_lane(min(unknown, known) < _RESCALE_BELOW):
                 size = exponent(unknown + known)
                 lift_unknown, parked_unknown, lost_unknown = _park(unknown, size, parked_unknown)
                 lift_known, parked_known, lost_known = _park(known, size, parked_known)

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from knowtrace.core.belief import update
 from knowtrace.core.parameters import FORGET, GUESS, LEARN, NO_EVIDENCE, PRIOR, SLIP
 from knowtrace.kernels.arrays import Floats, Integers
 from knowtrace.kernels.compiler import kernel
-from knowtrace.kernels.filtering import update
 from knowtrace.kernels.grouping import Sequences
 from knowtrace.kernels.threads import batches, in_threads
 

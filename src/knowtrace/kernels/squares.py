@@ -11,7 +11,7 @@ from knowtrace.core.parameters import GUESS, LEARN, PRIOR, SLIP
 from knowtrace.kernels.arrays import Floats, Integers
 from knowtrace.kernels.compiler import kernel
 from knowtrace.kernels.grouping import Sequences
-from knowtrace.kernels.lanes import WIDTH, empty_vectors, larger, local_vectors, offset, smaller, splat, vectors
+from knowtrace.kernels.lanes import WIDTH, empty_vectors, local_vectors, offset, splat, vectors
 from knowtrace.kernels.threads import check_stop
 from knowtrace.kernels.tree import COUNT, EXAMPLE, SHARED, grow
 
@@ -68,8 +68,8 @@ def _bound(nodes: Integers, corners: Floats, stack: Floats, bounds: Floats) -> N
             own, other = offset(boxes, 5 * i), offset(boxes, 5 * (i ^ 1))
             unknowns[i], sums[i // 2] = 1.0 - own[PRIOR], splat(0.0)
             chances[2 * i] = chances[2 * i + 1] = splat(1.0)
-            chances[16 + 2 * i], chances[17 + 2 * i] = larger(1.0 - own[GUESS], 1e-15), larger(own[SLIP], 1e-15)
-            chances[32 + 2 * i], chances[33 + 2 * i] = larger(other[GUESS], 1e-15), larger(1.0 - other[SLIP], 1e-15)
+            chances[16 + 2 * i], chances[17 + 2 * i] = max(1.0 - own[GUESS], 1e-15), max(own[SLIP], 1e-15)
+            chances[32 + 2 * i], chances[33 + 2 * i] = max(other[GUESS], 1e-15), max(1.0 - other[SLIP], 1e-15)
 
         for node in range(len(nodes)):
             here, chance = (
@@ -83,13 +83,13 @@ def _bound(nodes: Integers, corners: Floats, stack: Floats, bounds: Floats) -> N
                     after = (
                         if_unknown / (if_unknown + (1.0 - before) * chance[2 * i + 1]) * (1.0 - boxes[5 * i + LEARN])
                     )
-                    here[i] = larger(after, _LEAST_UNKNOWN)
+                    here[i] = max(after, _LEAST_UNKNOWN)
             wrongs, rights = float(nodes[node, _WRONGS]), float(nodes[node, _RIGHTS])
             mean = rights / (rights + wrongs) if rights else 0.0
             for i in range(_GROUP):
                 low, high = offset(boxes, 10 * i), offset(boxes, 10 * i + 5)
                 fall, rise = low[GUESS] + high[SLIP] - 1.0, high[GUESS] + low[SLIP] - 1.0
-                least = 1.0 - high[SLIP] + smaller(here[2 * i] * fall, here[2 * i + 1] * fall)
-                most = 1.0 - low[SLIP] + larger(here[2 * i] * rise, here[2 * i + 1] * rise)
-                miss = smaller(larger(least, mean), most) - mean
+                least = 1.0 - high[SLIP] + min(here[2 * i] * fall, here[2 * i + 1] * fall)
+                most = 1.0 - low[SLIP] + max(here[2 * i] * rise, here[2 * i + 1] * rise)
+                miss = min(max(least, mean), most) - mean
                 sums[i] += (rights + wrongs) * miss * miss + wrongs * mean

@@ -50,6 +50,16 @@ def joined(parts: list[Ids], separator: str) -> Ids:
     )
 
 
+def numbered(numbers: Integers) -> tuple[Integers, Integers]:
+    """For whole numbers of 0 or more: each one's position among the distinct ones, and those, sorted."""
+    if (size := int(numbers.max(initial=0)) + 1) < 32 * len(numbers) and size < 1 << 26:
+        distinct, table = np.flatnonzero(mark(numbers, 0, size)), np.empty(size, np.int32)
+        table[distinct] = np.arange(len(distinct))
+        return look_up(numbers, 0, table), distinct
+    distinct, positions = np.unique(numbers, return_inverse=True)
+    return positions.astype(np.int32), distinct
+
+
 def categorical() -> pl.Categorical:
     """Polars' default categories are shared by the whole process; these are private and so stay dense."""
     return pl.Categorical(pl.Categories.random())

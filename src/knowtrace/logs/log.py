@@ -11,6 +11,7 @@ import polars as pl
 from knowtrace.core.errors import counted, printable, quoted
 from knowtrace.kernels.arrays import Flags, Integers
 from knowtrace.kernels.grouping import Sequences, group
+from knowtrace.kernels.timeline import Timeline, timeline_of
 from knowtrace.kernels.tree import Forest, grow_all
 from knowtrace.logs.ids import Ids, encode
 from knowtrace.logs.order import sort_keys
@@ -172,6 +173,14 @@ class Log:
     def sequences(self) -> Sequences:
         sizes = len(self.students.names), len(self.skills.names)
         return group(self.students.codes, self.skills.codes, self.outcomes, self.keys, sizes)
+
+    @property
+    def sequence_students(self) -> Integers:
+        return self.students.codes[self.sequences.rows[self.sequences.starts[:-1]]]
+
+    @cached_property
+    def timeline(self) -> Timeline:
+        return timeline_of(self.sequences, self.students.codes, len(self.students.names), self.keys, self.leaders)
 
     @cached_property
     def forests(self) -> list[Forest]:

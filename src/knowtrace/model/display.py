@@ -18,8 +18,9 @@ _MOST_ROWS = 10
 def headline(model: "Model") -> str:
     origin = "given parameters" if model.method == "given" else f"method {printable(model.method)}"
     forgetting = "with" if any(model.columns["forget"]) else "no"
+    varying = "".join(f"{printable(part)}, " for part in (model.effects.describe() if model.effects else ()))
     size = counted(len(model.columns["skill"]), "skill")
-    return f"BKT model of {size} ({origin}, {forgetting} forgetting, mastery at {model.threshold:g})"
+    return f"BKT model of {size} ({origin}, {forgetting} forgetting, {varying}mastery at {model.threshold:g})"
 
 
 def concerns(model: "Model") -> list[str]:

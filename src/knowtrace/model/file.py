@@ -8,6 +8,7 @@ from knowtrace.core import checks
 from knowtrace.core.errors import KnowtraceError
 from knowtrace.core.parameters import NAMES, Parameters
 from knowtrace.model.columns import COLUMNS, checked_columns, is_probability
+from knowtrace.model.effects import effects_from
 
 if TYPE_CHECKING:
     from knowtrace.model.model import Model
@@ -28,7 +29,10 @@ def to_json(model: "Model") -> str:
     encode = json.JSONEncoder(allow_nan=False).encode
     skills = (dict(zip(model.columns, values, strict=True)) for values in zip(*model.columns.values(), strict=True))
     lines = [f"  {encode(key)}: {encode(value)},\n" for key, value in head.items()]
-    return "{\n" + "".join(lines) + '  "skills": [\n    ' + ",\n    ".join(map(encode, skills)) + "\n  ]\n}\n"
+    effects = f',\n  "effects": {encode(model.effects.document())}' if model.effects else ""
+    return (
+        "{\n" + "".join(lines) + '  "skills": [\n    ' + ",\n    ".join(map(encode, skills)) + f"\n  ]{effects}\n}}\n"
+    )
 
 
 def model_fields(document: Mapping[str, Any], source: str) -> dict[str, Any]:
@@ -51,7 +55,8 @@ def model_fields(document: Mapping[str, Any], source: str) -> dict[str, Any]:
         damaged = ["pooled"]
     if not damaged and not all(isinstance(skill, dict) for skill in document["skills"]):
         damaged = ["skills"]
-    if damaged:
+    effects = effects_from(document["effects"]) if "effects" in document else None
+    if damaged := damaged or ["effects"] * ("effects" in document and effects is None):
         raise KnowtraceError(f'{source} is a damaged model file: "{damaged[0]}" is missing or malformed.')
     try:
         threshold = checks.threshold(document.get("threshold"))
@@ -62,5 +67,6 @@ def model_fields(document: Mapping[str, Any], source: str) -> dict[str, Any]:
         "columns": checked_columns(columns, source),
         "pooled": Parameters(*(float(document["pooled"][name]) for name in NAMES)),
         "threshold": threshold,
+        "effects": effects,
         **{key: document[key] for key in ("method", "fit_options", "read_options")},
     }

@@ -76,7 +76,7 @@ def export(model: Model, path: FilePath, format: str | None = None) -> None:
 
     Neither holds the threshold or the pooled parameters. Forgetting is refused for OATutor, which lacks it.
     """
-    checked_model(model)
+    checked_model(model).require_plain("export")
     if (format := format or {".json": "oatutor", ".csv": "csv"}.get(Path(path).suffix.lower())) is None:
         raise KnowtraceError(
             f"Cannot tell the format of {printable(str(path))}. End it in .json or .csv, or name the format."

@@ -1,7 +1,7 @@
 """A model applied to a log: predictions for each answer, and mastery for each student."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -9,8 +9,7 @@ import polars as pl
 
 from knowtrace.core.errors import KnowtraceError, counted, listed
 from knowtrace.core.findings import is_unreachable
-from knowtrace.core.parameters import NAMES, Parameters
-from knowtrace.core.progress import begin_stage
+from knowtrace.core.parameters import NAMES, NO_EVIDENCE, Parameters
 from knowtrace.kernels import filtering
 from knowtrace.kernels.arrays import Flags, Floats, Integers
 from knowtrace.kernels.grouping import sort_by_code
@@ -18,17 +17,17 @@ from knowtrace.kernels.smoothing import smoothed
 from knowtrace.logs.log import Log
 from knowtrace.logs.read import as_log
 from knowtrace.logs.tables import Added
+from knowtrace.model.carrying import carried_from
+from knowtrace.model.filtering import parameters_for, trace
 
 if TYPE_CHECKING:
     from knowtrace.model.model import Model
+    from knowtrace.model.tracer import Tracer
 
 
-def parameters_for(model: "Model", skills: pl.Series) -> tuple[Floats, Flags]:
-    """[skill, parameter] for the named skills, and whether the model has seen each."""
-    positions = {skill: position for position, skill in enumerate(model.columns["skill"])}
-    found = np.array([positions.get(skill, -1) for skill in skills.to_list()])
-    table = np.vstack([np.array([model.columns[name] for name in NAMES]).T, model.pooled])
-    return np.ascontiguousarray(table[found]), found >= 0
+def log_for(model: "Model", data: Any, options: Mapping[str, Any], items: bool = False) -> Log:
+    """The data, read as the model's own was."""
+    return as_log(data, options, model.read_options, items or bool(model.effects and "item" in model.effects.columns))
 
 
 def matched_parameters(model: "Model", log: Log) -> tuple[Floats, Flags]:
@@ -42,37 +41,50 @@ def matched_parameters(model: "Model", log: Log) -> tuple[Floats, Flags]:
     return parameters, seen
 
 
-def beliefs(log: Log, parameters: Floats) -> filtering.Beliefs:
-    """The beliefs for each entry of the log. The entries of one step share one prediction, their mean."""
-    begin_stage("Tracing")
-    found = filtering.beliefs(log.sequences, parameters)
-    return found._replace(p_correct=step_means(log, found.p_correct))
-
-
 def step_means(log: Log, values: Floats) -> Floats:
     if (leaders := log.leaders) is None:
         return values
     return np.bincount(leaders, values)[leaders] / np.bincount(leaders)[leaders]
 
 
-def predictions(model: "Model", log: Log) -> dict[str, Any]:
-    parameters, seen = matched_parameters(model, log)
-    arrays = beliefs(log, parameters)._asdict()
-    return arrays | {"seen": np.ones(len(log), np.bool_) if seen.all() else seen[log.skills.codes]}
+def predictions(model: "Model", log: Log, state: "Tracer | None" = None) -> dict[str, Any]:
+    """The columns that `predict` adds. The entries of one step share one prediction, their mean."""
+    skills_seen = matched_parameters(model, log)[1]
+    traced = trace(model, log, carried=None if state is None else carried_from(state, model, log))
+    seen = np.ones(len(log), np.bool_) if skills_seen.all() else skills_seen[log.skills.codes]
+    return traced.each._asdict() | {
+        "p_correct": step_means(log, traced.each.p_correct),
+        "seen": seen if traced.seen is None else seen & traced.seen,
+    }
 
 
 def hindsights(model: "Model", log: Log) -> dict[str, Any]:
+    model.require_plain("hindsight")
     return {"known_in_hindsight": smoothed(log.sequences, matched_parameters(model, log)[0])}
 
 
-def predict(model: "Model", data: Any, options: Mapping[str, Any]) -> Any:
-    log = as_log(data, options, model.read_options)
-    return _handed_back(data, log, predictions(model, log))
+def predict(model: "Model", data: Any, options: Mapping[str, Any], state: "Tracer | None") -> Any:
+    log = log_for(model, data, options)
+    return _handed_back(data, log, predictions(model, log, state))
 
 
 def hindsight(model: "Model", data: Any, options: Mapping[str, Any]) -> Any:
-    log = as_log(data, options, model.read_options)
+    log = log_for(model, data, options)
     return _handed_back(data, log, hindsights(model, log))
+
+
+def abilities(model: "Model", levels: Sequence[float], data: Any, options: Mapping[str, Any]) -> pl.DataFrame:
+    matched_parameters(model, log := log_for(model, data, options))
+    states, timeline = trace(model, log).states, log.timeline
+    assert states is not None
+    mean = (states.weights * levels).sum(axis=1)
+    answered = (timeline.step_sizes > 0) & (timeline.outcomes != NO_EVIDENCE)
+    return pl.DataFrame({
+        "student": log.students.names,
+        "answers": np.add.reduceat(answered, timeline.starts[:-1], dtype=np.int64),
+        "ability": mean,
+        "sd": np.sqrt((states.weights * np.subtract.outer(mean, levels) ** 2).sum(axis=1)),
+    })  # fmt: skip
 
 
 def _handed_back(data: Any, log: Log, arrays: dict[str, Any]) -> Any:
@@ -80,7 +92,7 @@ def _handed_back(data: Any, log: Log, arrays: dict[str, Any]) -> Any:
 
 
 def mastery(model: "Model", data: Any, threshold: float, options: Mapping[str, Any]) -> pl.DataFrame:
-    log = as_log(data, options, model.read_options)
+    log = log_for(model, data, options)
     parameters, seen = matched_parameters(model, log)
     forgetful = np.flatnonzero(parameters[:, NAMES.index("forget")])
     if beyond := [log.skills.names[int(k)] for k in forgetful if is_unreachable(Parameters(*parameters[k]), threshold)]:
@@ -89,14 +101,13 @@ def mastery(model: "Model", data: Any, threshold: float, options: Mapping[str, A
             "there. Lower the threshold, or fit without forgetting.",
             *(threshold, counted(len(beyond), "skill"), listed(beyond, 3)),
         )
-    begin_stage("Tracing")
-    return mastery_table(log, filtering.endings(log.sequences, parameters), seen, threshold)[0]
+    return mastery_table(log, trace(model, log, each=False).last, seen, threshold)[0]
 
 
 def mastery_table(log: Log, endings: filtering.Endings, seen: Flags, threshold: float) -> tuple[pl.DataFrame, Integers]:
     """The table, by student and then skill, and the sequence that each of its rows is about."""
     sequences = log.sequences
-    students = log.students.codes[sequences.rows[sequences.starts[:-1]]]
+    students = log.sequence_students
     order = sort_by_code(students, len(log.students.names))[0]
     skills = sequences.skills[order]
     return pl.DataFrame({
