@@ -39,7 +39,7 @@ def test_each_reason_finds_its_skill_and_no_other():
     odd = kt.simulate(model_of(odd=(0.8, 0.2, 0, 0.2, 0.1)), 400, 4)
     found = kt.attention(model, log := pl.concat([stopped, drilled, odd]))
     assert codes(found) == {
-        "bad": {"unsafe", "flat_curve"},
+        "bad": {"unsafe"},
         "flat": {"flat_curve", "many_stuck"},
         "easy": {"already_known"},
         "drilled": {"over_practice"},
@@ -56,6 +56,13 @@ def test_attention_without_a_log_goes_by_the_model():
     assert kt.attention(model_of(USUAL)).schema == kt.attention(model).schema
     with pytest.raises(kt.KnowtraceError, match="no log to read"):
         kt.attention(model, student="id")
+
+
+def test_a_threshold_out_of_reach_is_not_blamed_on_the_teaching():
+    model = model_of((0.1, 0.3, 0.1, 0.2, 0.1))
+    log = kt.simulate(model, 200)
+    assert codes(kt.attention(model, log)) == {"k": {"out_of_reach"}}
+    assert "out_of_reach" not in kt.attention(model, log, threshold=0.8)["code"]
 
 
 def test_thin_data_is_not_judged():
@@ -215,6 +222,7 @@ def test_nothing_overflows_a_phone(visit, course):
     page = visit(course[1], width=360)
     page.get_by_role("button", name=LONG).click()
     page.wait_for_selector(".details svg")
+    assert page.inner_text(".details h3") == LONG
     assert page.evaluate("document.documentElement.scrollWidth") == 360
 
 

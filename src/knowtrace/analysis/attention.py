@@ -12,7 +12,8 @@ from knowtrace.analysis.practice import practice
 from knowtrace.core import checks
 from knowtrace.core.errors import KnowtraceError, listed
 from knowtrace.core.findings import CODES, ERROR
-from knowtrace.core.parameters import NO_EVIDENCE
+from knowtrace.core.fixed_points import highest_belief
+from knowtrace.core.parameters import NO_EVIDENCE, RIGHT
 from knowtrace.core.reading import ReadOptions
 from knowtrace.core.status import is_thin
 from knowtrace.logs.log import Log
@@ -27,6 +28,7 @@ class Reason(NamedTuple):
 
 REASONS = {
     "unsafe": Reason("Unsafe parameters", "Refit or repair these before a tutor relies on them."),
+    "out_of_reach": Reason("Mastery is out of reach", "Lower the threshold, or fit without forgetting."),
     "many_stuck": Reason("Many never get there", "Look for a missing prerequisite, or add teaching and easier items."),
     "flat_curve": Reason("No sign of learning", "Check the teaching, and whether the items really share one skill."),
     "over_practice": Reason("Much over-practice", "Let students move on sooner, and give the time to other skills."),
@@ -96,11 +98,19 @@ def evidence_from(model: Model, log: Log, threshold: float) -> Evidence:
 
 
 def attention_table(model: Model, evidence: Evidence | None, threshold: float) -> pl.DataFrame:
-    errors = audit(model, threshold).filter(severity=ERROR).group_by("skill", maintain_order=True).agg("code")
+    findings = audit(model, threshold)
+    errors = findings.filter(severity=ERROR).group_by("skill", maintain_order=True).agg("code")
     rows = [
         (skill, "unsafe", float(len(codes)), "; ".join(CODES[code][1] for code in codes).capitalize() + ".")
         for skill, codes in errors.rows()
     ]
+    beyond = set(findings.filter(code="mastery_unreachable")["skill"])
+    for name, p in model.parameters().items():
+        if name in beyond:
+            gap = threshold - highest_belief(p, RIGHT)
+            rows.append(
+                (name, "out_of_reach", gap, f"With forgetting, right answers end {gap:.2g} under the threshold.")
+            )
     chances = pl.col("p_correct")
     ends = model.curve_points(LONG_PRACTICE).group_by("skill").agg(first=chances.first(), last=chances.last())
     planned = practice(model, threshold=threshold, cap=_PLANNED_ANSWERS).select("skill", "still_going", "over_practice")
@@ -113,6 +123,10 @@ def attention_table(model: Model, evidence: Evidence | None, threshold: float) -
         rows += [(skill["skill"], *reason) for reason in found]
     if evidence is not None:
         rows += _missed_curves(evidence.curves.filter(pl.col("skill").is_in(model.skills)))
+    # Where the parameters are at fault, advice on teaching would only mislead.
+    rows = [row for row in rows if row[0] not in beyond or row[1] != "many_stuck"]
+    unsafe = set(errors["skill"])
+    rows = [row for row in rows if row[0] not in unsafe or row[1] in ("unsafe", "already_known")]
     rank = list(REASONS).index
     rows.sort(key=lambda row: (rank(row[1]), -row[2], row[0]))
     columns = {"skill": str, "code": str, "size": float, "message": str, "advice": str}

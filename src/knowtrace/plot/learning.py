@@ -61,7 +61,7 @@ def learning_curve(
         return finished(curve_chart(values(numbered(points)), MODEL_ALONE, False), title, "As the model expects it.")
     one_of("skill", skill, log.skills.names.to_list(), log.source.name)
     points = beside_model(_of_skill(observed_curves(log, model), skill, opportunities), model)
-    note = "Bars are 95% intervals. As students leave, the dots should follow the solid line."
+    note = "Dots, with 95% intervals, should follow the solid line: it allows for who has left."
     return finished(curve_chart(values(points), MODEL_LINES), title, note)
 
 
@@ -88,7 +88,7 @@ def curve_shapes(
         else "Both fit equally well."
     )
     chart = curve_chart(values(numbered(points)), lines)
-    return finished(chart, f"Exponential and power law: {skill}", f"{verdict} Bars are 95% intervals.")
+    return finished(chart, f"Exponential and power law: {skill}", f"{verdict} Dots have 95% intervals.")
 
 
 def worth_drawing(observed: pl.DataFrame, opportunities: int | None = None) -> pl.DataFrame:

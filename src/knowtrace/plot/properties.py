@@ -105,7 +105,7 @@ def update_maps(model: Model | Mapping[str, float], skill: Any = None) -> Chart:
         stable.mark_circle(size=80, opacity=1),
         stable.mark_text(dy=alt.expr(f"{low} ? 12 : -16"), **beside).encode(alt.Text("before:Q", format=".3~f")),
     )
-    note = "Above the dashed line the belief rises. A run of equal answers ends at a dot, and leaves a ring. "
+    note = "Above the dashed line the belief rises. Dots are stable fixed points, and rings unstable ones. "
     return _titled(layers.properties(width=_SIDE, height=_SIDE), "Update of the belief", alone, note)
 
 

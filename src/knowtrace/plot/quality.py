@@ -48,7 +48,7 @@ def calibration_chart(table: pl.DataFrame) -> Chart:
         tooltip=tips("predicted", "observed", "answers:Q", form=".1%"),
     )
     layers = alt.layer(base.mark_line(color=SKY, strokeWidth=1.5, aria=False), diagonal(), dots)
-    note = f"{table['answers'].sum():,} answers; larger dots hold more. The dashed line is perfect."
+    note = f"{table['answers'].sum():,} answers; larger dots hold more. On the dashed line, predictions are exact."
     return finished(layers.properties(width=400, height=320), "Calibration", note)
 
 
@@ -100,13 +100,16 @@ def parameters(model: Model, skills: Iterable[Any] | None = None) -> Chart:
     """Each skill's parameters with their 95% intervals. By default, the 40 most practised skills."""
     table, note = some_skills(checked_model(model).params(), skills, "The model")
     table = table.sort("prior", descending=True, maintain_order=True)
+    intervals = any(table[f"{name}_low"].count() for name in NAMES)
     panels: list[Any] = []
     for name in (name for name in NAMES if name != "forget" or any(table["forget"])):
         rows = table.select("skill", low=f"{name}_low", high=f"{name}_high", estimate=name)
         base = chart_of(rows).encode(
             skill_axis(labels=not panels, grid=True), tooltip=tips("skill:N", "estimate", "low", "high")
         )
-        dots = base.mark_circle(color=BLUE, size=45, opacity=1)
+        # Without an interval, a plain dot would pass for a precise value.
+        fill = alt.expr(f"isValid(datum.low) || {int(not intervals)} ? '{BLUE}' : 'white'")
+        dots = base.mark_point(stroke=BLUE, strokeWidth=1.3, fill=fill, size=32, opacity=1)
         # A skill without an interval keeps its row, and so its place in the order.
         bars = base.transform_calculate(
             start="isValid(datum.low) ? datum.low : datum.estimate",
@@ -118,6 +121,5 @@ def parameters(model: Model, skills: Iterable[Any] | None = None) -> Chart:
             view=alt.ViewBackground(stroke=PALE),
         )
         panels.append(panel.properties(width=130, height=alt.Step(24 if table.height < 15 else 17)))
-    intervals = any(table[f"{name}_low"].count() for name in NAMES)
-    note = ("Lines are 95% intervals." if intervals else "This model has no intervals.") + note
+    note = ("Lines are 95% intervals; a ring has none." if intervals else "This model has no intervals.") + note
     return finished(alt.hconcat(*panels, spacing=18), "Parameters by skill", note)

@@ -42,8 +42,8 @@ function practiceTable(skill) {
 function findingList(skill) {
   const item = (kind, label, text) => element("li", {}, element("span", { class: `tag ${kind}` }, label), " ", text);
   const items = [
-    // An unsafe skill's errors follow in full.
-    ...skill.reasons.filter(([code]) => code !== "unsafe").map(([code, why]) =>
+    // The audit's findings, which follow, say these two in full.
+    ...skill.reasons.filter(([code]) => !["unsafe", "out_of_reach"].includes(code)).map(([code, why]) =>
       item("warning", content.kinds[code].title, `${why} ${content.kinds[code].advice}`)),
     ...skill.findings.map(([severity, message]) => item(severity, capital(severity), message)),
   ];
@@ -75,7 +75,7 @@ function showDetails(parent, skill, width) {
   const { curve } = skill, observed = "observed" in curve;
   const chart = element("div", { class: "chart" });
   const caption = observed
-    ? "Lines through the dots are 95% intervals. As students leave, the dots should follow the solid line."
+    ? "Dots, with 95% intervals, should follow the solid line: it allows for who has left."
     : "What the model expects of a new class.";
   parent.append(
     ...facts(skill),

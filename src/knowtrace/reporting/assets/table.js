@@ -42,6 +42,8 @@ function toggle(skill, open = !isOpen(skill)) {
   if (open) {
     const cell = element("td", { colspan: shownHeadings() });
     skill.body.append(element("tr", { class: "details screen" }, cell));
+    const name = skill.body.querySelector("bdi");
+    if (name.scrollHeight > name.clientHeight + 2) cell.append(element("h3", {}, name.cloneNode(true)));
     showDetails(cell, skill);
   } else {
     erase(skill.body.querySelector(".chart"));
