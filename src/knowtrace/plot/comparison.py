@@ -12,27 +12,12 @@ from knowtrace.analysis.metrics import METRICS
 from knowtrace.core import checks
 from knowtrace.core.errors import KnowtraceError, printable
 from knowtrace.core.parameters import NAMES
-from knowtrace.plot.style import (
-    BLUE,
-    GREEN,
-    GREY,
-    HEIGHT,
-    INK,
-    ORANGE,
-    PINK,
-    RED,
-    SKY,
-    WIDTH,
-    Chart,
-    chart_of,
-    finished,
-    keyed,
-    tips,
-)  # fmt: skip
+from knowtrace.plot import style
+from knowtrace.plot.style import Chart, chart_of, finished, keyed, tips
 
 _TITLES = {"rmse": "RMSE", "accuracy": "Accuracy", "auc": "AUC", "log_loss": "Log loss"}
 _BOXES = "Boxes hold the middle half, with the median marked; whiskers reach up to 1.5 box widths."
-_COLOURS = [BLUE, RED, GREEN, ORANGE, PINK, SKY, INK]
+_COLOURS = [style.BLUE, style.RED, style.GREEN, style.ORANGE, style.PINK, style.SKY, style.INK]
 _SHAPES = ["circle", "square", "triangle-up", "diamond", "cross", "triangle-down"]
 _LEAST_SIZES = 4
 
@@ -93,7 +78,7 @@ def fit_times(*comparisons: Comparison) -> Chart:
             .mark_line(strokeWidth=2, clip=True)
         )
     line = "Lines are LOWESS on the logarithms." if smooth else f"A LOWESS line needs {_LEAST_SIZES} sizes."
-    chart = alt.layer(*layers).properties(width=WIDTH, height=HEIGHT)
+    chart = alt.layer(*layers).properties(width=style.WIDTH, height=style.HEIGHT)
     return finished(chart, "Time to fit", f"One point for each fit and split. {line}")
 
 
@@ -126,18 +111,20 @@ def _boxes(table: pl.DataFrame, name: str, title: str, scale: dict[str, Any], la
         high=value.filter(inside).max(),
         outlier=value.filter(~inside).round(3).unique().sort(),
     )
-    fits = alt.Y("fit:N", title=None, sort=None, axis={"ticks": False, "labelColor": INK} if labelled else None)
+    fits = alt.Y("fit:N", title=None, sort=None, axis={"ticks": False, "labelColor": style.INK} if labelled else None)
     base = chart_of(boxes).encode(fits, tooltip=tips("fit:N", "low", "first", "median", "third", "high"))
 
     def along(field: str) -> alt.X:
         return alt.X(f"{field}:Q", title=title, scale=scale, axis={"tickCount": 5})
 
     return alt.layer(
-        base.mark_rule(color=GREY).encode(along("low"), x2="high:Q"),
-        base.mark_bar(size=16, fill="#cce3f0", stroke=BLUE).encode(along("first"), x2="third:Q"),
-        base.mark_tick(size=16, thickness=2.5, color=INK, opacity=1).encode(along("median")),
-        base.transform_flatten(["outlier"]).mark_circle(size=14, color=GREY, opacity=0.45).encode(along("outlier")),
-    ).properties(width=WIDTH // 2, height=alt.Step(30))
+        base.mark_rule(color=style.GREY).encode(along("low"), x2="high:Q"),
+        base.mark_bar(size=16, fill="#cce3f0", stroke=style.BLUE).encode(along("first"), x2="third:Q"),
+        base.mark_tick(size=16, thickness=2.5, color=style.INK, opacity=1).encode(along("median")),
+        base.transform_flatten(["outlier"])
+        .mark_circle(size=14, color=style.GREY, opacity=0.45)
+        .encode(along("outlier")),
+    ).properties(width=style.WIDTH // 2, height=alt.Step(30))
 
 
 def _histograms(table: pl.DataFrame, name: str, title: str, labelled: bool) -> Any:
@@ -146,11 +133,11 @@ def _histograms(table: pl.DataFrame, name: str, title: str, labelled: bool) -> A
     header = {"labelAngle": 0, "labelAlign": "left", "labelFontWeight": "normal", "labels": labelled}
     return (
         chart_of(counts)
-        .mark_bar(color=BLUE)
+        .mark_bar(color=style.BLUE)
         .encode(
             alt.X(f"{name}:Q", bin={"maxbins": 30}, title=title, axis={"tickCount": 5, "labelOverlap": True}),
             alt.Y("sum(len):Q", title="Count", axis={"tickCount": 2, "tickMinStep": 1}),
             alt.Row("fit:N", title=None, sort={"field": "place", "op": "min"}, header=header, spacing=14),
         )
-        .properties(width=WIDTH // 2, height=64)
+        .properties(width=style.WIDTH // 2, height=64)
     )

@@ -13,24 +13,9 @@ from knowtrace.core.errors import KnowtraceError, quoted
 from knowtrace.core.reading import ReadOptions
 from knowtrace.logs.read import as_log
 from knowtrace.model.model import Model, checked_model
+from knowtrace.plot import style
 from knowtrace.plot.choosing import one_of
-from knowtrace.plot.style import (
-    BLUE,
-    DASHED,
-    HEIGHT,
-    INK,
-    PALE,
-    RED,
-    SOLID,
-    WIDTH,
-    Chart,
-    counting,
-    finished,
-    keyed,
-    tips,
-    unit,
-    values,
-)  # fmt: skip
+from knowtrace.plot.style import Chart, counting, finished, keyed, tips, unit, values
 
 LONGEST, USUAL = 30, 20
 _ENOUGH_STUDENTS, _SHORTEST, _Z = 5, 5, 1.959964
@@ -122,7 +107,7 @@ def _of_skill(observed: pl.DataFrame, skill: str, opportunities: int | None) -> 
 def curve_chart(data: Any, lines: dict[str, str], observed: bool = True) -> Any:
     """Two columns as lines; if `observed`, over the dots and above the students. The report names its data."""
     first, second = lines.values()
-    colours = {**({_OBSERVED: INK} if observed else {}), first: BLUE, second: RED}
+    colours = {**({_OBSERVED: style.INK} if observed else {}), first: style.BLUE, second: style.RED}
     strokes = {**({_OBSERVED: "circle"} if observed else {}), first: "M-1.6,0H1.6", second: "M-1.6,0H-.4M.4,0H1.6"}
     legend = alt.Legend(
         symbolType=alt.expr(f"{strokes}[datum.value]"), symbolStrokeWidth=2, symbolSize=70, labelOffset=6
@@ -136,22 +121,24 @@ def curve_chart(data: Any, lines: dict[str, str], observed: bool = True) -> Any:
         .encode(
             unit(alt.Y, "share", share, "%"),
             colour,
-            keyed(alt.StrokeDash, "column", dict(zip(lines, (SOLID, DASHED), strict=True)), legend=None),
+            keyed(alt.StrokeDash, "column", dict(zip(lines, (style.SOLID, style.DASHED), strict=True)), legend=None),
         )
     )
     if not observed:
-        return fitted.properties(data=data, width=WIDTH, height=HEIGHT)
+        return fitted.properties(data=data, width=style.WIDTH, height=style.HEIGHT)
     seen = base.transform_calculate(series=repr(_OBSERVED)).encode(
         tooltip=tips("opportunity:Q", "students:Q", "observed", "low", "high", next(iter(lines)), form=".1%")
     )
-    bars = seen.mark_rule(color=PALE, strokeWidth=2, aria=False).encode(unit(alt.Y, "low", share, "%"), y2="high:Q")
-    dots = seen.mark_point(size=22, fill=INK, opacity=1).encode(unit(alt.Y, "observed", share, "%"), colour)
+    bars = seen.mark_rule(color=style.PALE, strokeWidth=2, aria=False).encode(
+        unit(alt.Y, "low", share, "%"), y2="high:Q"
+    )
+    dots = seen.mark_point(size=22, fill=style.INK, opacity=1).encode(unit(alt.Y, "observed", share, "%"), colour)
     remaining = seen.mark_rule(color="#9aa5b4", strokeWidth=5, aria=False).encode(
         counting("opportunity", _ALONG, labelExpr=_FROM_ONE),
         alt.Y("students:Q", title="Students", axis={"tickCount": 2, "format": ",d", "tickMinStep": 1}),
         y2=alt.datum(0),
     )
-    curve = alt.layer(bars, fitted, dots).properties(width=WIDTH, height=HEIGHT - 50)
-    return alt.vconcat(curve, remaining.properties(width=WIDTH, height=56), data=data, spacing=10).resolve_scale(
+    curve = alt.layer(bars, fitted, dots).properties(width=style.WIDTH, height=style.HEIGHT - 50)
+    return alt.vconcat(curve, remaining.properties(width=style.WIDTH, height=56), data=data, spacing=10).resolve_scale(
         x="shared"
     )

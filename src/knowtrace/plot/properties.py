@@ -12,24 +12,9 @@ from knowtrace.core.belief import update
 from knowtrace.core.errors import KnowtraceError
 from knowtrace.core.parameters import RIGHT, WRONG
 from knowtrace.model.model import Model
+from knowtrace.plot import style
 from knowtrace.plot.choosing import GIVEN, one_skill
-from knowtrace.plot.style import (
-    BLUE,
-    DASHED,
-    GREY,
-    HEIGHT,
-    INK,
-    RED,
-    WIDTH,
-    Chart,
-    chart_of,
-    counting,
-    diagonal,
-    finished,
-    keyed,
-    tips,
-    unit,
-)  # fmt: skip
+from knowtrace.plot.style import Chart, chart_of, counting, diagonal, finished, keyed, tips, unit
 
 _SIDE, _POINTS = 360, 201
 
@@ -38,18 +23,20 @@ def curve(model: Model | Mapping[str, float], skill: Any = None, *, opportunitie
     """The chance of a right answer by opportunity (Figure 1). `model` may be a dict of one skill's parameters."""
     alone = one_skill(model, skill)
     _, asymptote, amplitude, rate = alone.curves().row(0)
-    line = chart_of(alone.curve_points(opportunities).drop("skill")).mark_line(color=BLUE, point={"color": BLUE})
+    line = chart_of(alone.curve_points(opportunities).drop("skill")).mark_line(
+        color=style.BLUE, point={"color": style.BLUE}
+    )
     line = line.encode(
         counting("opportunity", "Opportunity j (0 = first)"),
         unit(alt.Y, "p_correct", "Chance of a right answer"),
         tooltip=tips("opportunity:Q", "p_correct", "known"),
     )
     level = chart_of({"p_correct": [asymptote]}).encode(y="p_correct:Q")
-    label = level.mark_text(text=f"Asymptote {asymptote:.3g}", x="width", dx=6, align="left", color=GREY)
-    layers = alt.layer(level.mark_rule(color=GREY, strokeDash=DASHED), label, line)
+    label = level.mark_text(text=f"Asymptote {asymptote:.3g}", x="width", dx=6, align="left", color=style.GREY)
+    layers = alt.layer(level.mark_rule(color=style.GREY, strokeDash=style.DASHED), label, line)
     sign = "+" if amplitude < 0 else "\N{MINUS SIGN}"
     formula = "" if rate is None else f"{asymptote:.3g} {sign} {abs(amplitude):.3g} exp(\N{MINUS SIGN}{rate:.3g} j). "
-    return _titled(layers.properties(width=WIDTH, height=HEIGHT), "Learning curve", alone, formula)
+    return _titled(layers.properties(width=style.WIDTH, height=style.HEIGHT), "Learning curve", alone, formula)
 
 
 def curve_family(model: Model | Mapping[str, float], skill: Any = None) -> Chart:
@@ -64,8 +51,8 @@ def curve_family(model: Model | Mapping[str, float], skill: Any = None) -> Chart
     axes = unit(alt.X, "prior", "Prior"), unit(alt.Y, "guess", "Guess")
     own = chart_of(alone.params().select("prior", "guess")).encode(*axes, tooltip=tips("prior", "guess"))
     layers = alt.layer(
-        family.mark_line(color=BLUE, strokeWidth=2.2).encode(*axes),
-        own.mark_circle(color=INK, size=90, opacity=1),
+        family.mark_line(color=style.BLUE, strokeWidth=2.2).encode(*axes),
+        own.mark_circle(color=style.INK, size=90, opacity=1),
         own.mark_text(text="These parameters", align="left", dx=8, dy=-10),
     )
     note = "Each point on the line gives the same mean curve; only whole sequences of answers tell them apart. "
@@ -91,7 +78,7 @@ def update_maps(model: Model | Mapping[str, float], skill: Any = None) -> Chart:
         if (at := found[f"{answer}_{kind}"]) is not None and -1e-9 <= at <= 1.0 + 1e-9
     ]
     columns = {"answer": pl.String, "before": pl.Float64, "after": pl.Float64}
-    looks = {answers["right"][0]: BLUE, answers["wrong"][0]: RED}
+    looks = {answers["right"][0]: style.BLUE, answers["wrong"][0]: style.RED}
     channels = unit(alt.X, "before", "Belief before"), unit(alt.Y, "after", "Belief after")
     colour = keyed(alt.Color, "answer", looks, legend={"symbolType": "stroke", "symbolStrokeWidth": 2.5})
     points = chart_of(pl.DataFrame(fixed, columns | {"kind": pl.String}, orient="row"))

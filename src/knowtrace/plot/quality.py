@@ -13,23 +13,9 @@ from knowtrace.core.errors import counted
 from knowtrace.core.parameters import NAMES
 from knowtrace.core.reading import ReadOptions
 from knowtrace.model.model import Model, checked_model
+from knowtrace.plot import style
 from knowtrace.plot.choosing import one_skill, some_skills
-from knowtrace.plot.style import (
-    BLUE,
-    HEIGHT,
-    PALE,
-    RED,
-    SKY,
-    WIDTH,
-    Chart,
-    chart_of,
-    diagonal,
-    finished,
-    keyed,
-    skill_axis,
-    tips,
-    unit,
-)  # fmt: skip
+from knowtrace.plot.style import Chart, chart_of, diagonal, finished, keyed, skill_axis, tips, unit
 
 _THRESHOLDS = (0.8, 0.9, 0.95, 0.98, 0.99)
 
@@ -43,11 +29,11 @@ def calibration_chart(table: pl.DataFrame) -> Chart:
     base = chart_of(table).encode(
         unit(alt.X, "predicted", "Predicted chance of a right answer", "%"), unit(alt.Y, "observed", "Share right", "%")
     )
-    dots = base.mark_circle(color=BLUE, opacity=1, stroke="white").encode(
+    dots = base.mark_circle(color=style.BLUE, opacity=1, stroke="white").encode(
         alt.Size("answers:Q", scale=alt.Scale(range=[30, 420]), legend=None),
         tooltip=tips("predicted", "observed", "answers:Q", form=".1%"),
     )
-    layers = alt.layer(base.mark_line(color=SKY, strokeWidth=1.5, aria=False), diagonal(), dots)
+    layers = alt.layer(base.mark_line(color=style.SKY, strokeWidth=1.5, aria=False), diagonal(), dots)
     note = f"{table['answers'].sum():,} answers; larger dots hold more. On the dashed line, predictions are exact."
     return finished(layers.properties(width=400, height=320), "Calibration", note)
 
@@ -68,7 +54,7 @@ def mean_practice(table: pl.DataFrame) -> pl.DataFrame:
 
 
 def practice_chart(table: pl.DataFrame, own: float) -> Chart:
-    looks = {"Threshold in use": (RED, "diamond"), "Other thresholds": (BLUE, "circle")}
+    looks = {"Threshold in use": (style.RED, "diamond"), "Other thresholds": (style.BLUE, "circle")}
     kind = pl.when(threshold=own).then(pl.lit("Threshold in use")).otherwise(pl.lit("Other thresholds"))
     base = chart_of(mean_practice(table).with_columns(kind=kind)).encode(
         alt.X("mean_answers:Q", title="Mean answers until mastery", axis={"tickCount": 6}).scale(
@@ -80,7 +66,7 @@ def practice_chart(table: pl.DataFrame, own: float) -> Chart:
         tooltip=[*tips("threshold:Q", "mean_answers", form=".1f"), *tips("false_mastery", "still_going", form=".1%")],
     )
     layers = alt.layer(
-        base.mark_line(color=SKY, strokeWidth=1.5, aria=False).encode(order="threshold:Q"),
+        base.mark_line(color=style.SKY, strokeWidth=1.5, aria=False).encode(order="threshold:Q"),
         base.mark_point(filled=True, size=110, opacity=1).encode(
             keyed(alt.Color, "kind", {name: colour for name, (colour, _) in looks.items()}),
             keyed(alt.Shape, "kind", {name: shape for name, (_, shape) in looks.items()}),
@@ -93,7 +79,7 @@ def practice_chart(table: pl.DataFrame, own: float) -> Chart:
         f"{scope}, for students who behave as the model says and give up to {DEFAULT_CAP} answers. "
         "False mastery is the share of those who stop that lack the skill."
     )
-    return finished(layers.properties(width=WIDTH, height=HEIGHT), "What a threshold costs", note)
+    return finished(layers.properties(width=style.WIDTH, height=style.HEIGHT), "What a threshold costs", note)
 
 
 def parameters(model: Model, skills: Iterable[Any] | None = None) -> Chart:
@@ -108,17 +94,17 @@ def parameters(model: Model, skills: Iterable[Any] | None = None) -> Chart:
             skill_axis(labels=not panels, grid=True), tooltip=tips("skill:N", "estimate", "low", "high")
         )
         # Without an interval, a plain dot would pass for a precise value.
-        fill = alt.expr(f"isValid(datum.low) || {int(not intervals)} ? '{BLUE}' : 'white'")
-        dots = base.mark_point(stroke=BLUE, strokeWidth=1.3, fill=fill, size=32, opacity=1)
+        fill = alt.expr(f"isValid(datum.low) || {int(not intervals)} ? '{style.BLUE}' : 'white'")
+        dots = base.mark_point(stroke=style.BLUE, strokeWidth=1.3, fill=fill, size=32, opacity=1)
         # A skill without an interval keeps its row, and so its place in the order.
         bars = base.transform_calculate(
             start="isValid(datum.low) ? datum.low : datum.estimate",
             end="isValid(datum.high) ? datum.high : datum.estimate",
-        ).mark_rule(color=SKY, strokeWidth=2.5)
+        ).mark_rule(color=style.SKY, strokeWidth=2.5)
         panel = alt.layer(
             bars.encode(unit(alt.X, "start", name.capitalize(), "~g", 2), x2="end:Q"),
             dots.encode(unit(alt.X, "estimate", name.capitalize(), "~g", 2)),
-            view=alt.ViewBackground(stroke=PALE),
+            view=alt.ViewBackground(stroke=style.PALE),
         )
         panels.append(panel.properties(width=130, height=alt.Step(24 if table.height < 15 else 17)))
     note = ("Lines are 95% intervals; a ring has none." if intervals else "This model has no intervals.") + note

@@ -12,8 +12,9 @@ from knowtrace.core.findings import ERROR
 from knowtrace.core.parameters import NAMES
 from knowtrace.core.region import ceiling_for, learn_limit_line
 from knowtrace.model.model import Model
+from knowtrace.plot import style
 from knowtrace.plot.choosing import as_model
-from knowtrace.plot.style import BLUE, DASHED, GREY, RED, Chart, chart_of, finished, keyed, tips, unit
+from knowtrace.plot.style import Chart, chart_of, finished, keyed, tips, unit
 
 _SIDE, _FURTHEST = 300, 1.25
 _SAFE, _UNSAFE = "No error in the audit", "Error in the audit"
@@ -35,7 +36,7 @@ def valid_region(model: Model | Mapping[str, float], *, threshold: float | None 
     )
     skills = chart_of(table.sort("verdict", descending=True)).mark_point(filled=True, size=42, opacity=0.75)
     skills = skills.encode(
-        keyed(alt.Color, "verdict", {_SAFE: BLUE, _UNSAFE: RED}),
+        keyed(alt.Color, "verdict", {_SAFE: style.BLUE, _UNSAFE: style.RED}),
         keyed(alt.Shape, "verdict", {_SAFE: "circle", _UNSAFE: "triangle-up"}),
         tooltip=tips("skill:N", *NAMES),
     )
@@ -46,7 +47,11 @@ def valid_region(model: Model | Mapping[str, float], *, threshold: float | None 
     stricter = chart_of({"x": [0.0, top / slope], "y": [top, 0.0]}).encode(x="x:Q", y="y:Q")
     views = [
         alt.layer(*_triangle("guess + slip = 1", 45.0), plane),
-        alt.layer(*_triangle("limit on learn", 51.3), stricter.mark_line(color=GREY, strokeDash=DASHED, size=1), side),
+        alt.layer(
+            *_triangle("limit on learn", 51.3),
+            stricter.mark_line(color=style.GREY, strokeDash=style.DASHED, size=1),
+            side,
+        ),
     ]
     note = (
         f"{len(unsafe):,} of {counted(table.height, 'skill')} with an error. "
@@ -63,6 +68,8 @@ def valid_region(model: Model | Mapping[str, float], *, threshold: float | None 
 
 
 def _triangle(edge: str, angle: float) -> list[Any]:
-    area = chart_of({"x": [0.0, 1.0], "y": [1.0, 0.0]}).mark_area(color=BLUE, opacity=0.08, line={"color": GREY})
-    label = chart_of({"x": [0.5], "y": [0.5]}).mark_text(text=edge, angle=angle, dy=-10, color=GREY)
+    area = chart_of({"x": [0.0, 1.0], "y": [1.0, 0.0]}).mark_area(
+        color=style.BLUE, opacity=0.08, line={"color": style.GREY}
+    )
+    label = chart_of({"x": [0.5], "y": [0.5]}).mark_text(text=edge, angle=angle, dy=-10, color=style.GREY)
     return [layer.encode(x="x:Q", y="y:Q") for layer in (area, label)]

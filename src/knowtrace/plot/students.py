@@ -11,34 +11,17 @@ from knowtrace.core.parameters import NO_EVIDENCE, RIGHT, WRONG
 from knowtrace.core.reading import ReadOptions
 from knowtrace.logs.read import as_log
 from knowtrace.model.model import Model, checked_model
+from knowtrace.plot import style
 from knowtrace.plot.choosing import one_of, some_skills
-from knowtrace.plot.style import (
-    BLUE,
-    DASHED,
-    GREY,
-    HEIGHT,
-    ORANGE,
-    PALE,
-    RED,
-    SKY,
-    WIDTH,
-    Chart,
-    chart_of,
-    counting,
-    finished,
-    keyed,
-    skill_axis,
-    tips,
-    unit,
-)  # fmt: skip
+from knowtrace.plot.style import Chart, chart_of, counting, finished, keyed, skill_axis, tips, unit
 
 _EVENTS = {
-    None: ("Prior", GREY, "square"),
-    RIGHT: ("Right", BLUE, "circle"),
-    WRONG: ("Wrong", RED, "triangle-down"),
-    NO_EVIDENCE: ("No evidence", GREY, "diamond"),
+    None: ("Prior", style.GREY, "square"),
+    RIGHT: ("Right", style.BLUE, "circle"),
+    WRONG: ("Wrong", style.RED, "triangle-down"),
+    NO_EVIDENCE: ("No evidence", style.GREY, "diamond"),
 }
-_STANDINGS = {"Mastered": BLUE, "Likelier known than not": SKY, "Likelier unknown": ORANGE}
+_STANDINGS = {"Mastered": style.BLUE, "Likelier known than not": style.SKY, "Likelier unknown": style.ORANGE}
 
 
 def belief(
@@ -73,11 +56,13 @@ def belief(
         tooltip=tips("answer:Q", "event:N", "known"),
     )
     level = chart_of({"known": [threshold]}).encode(y="known:Q")
-    rule = level.mark_rule(color=GREY, strokeDash=DASHED)
-    label = level.mark_text(text=f"Threshold {threshold:g}", x="width", dx=6, align="left", color=GREY)
-    layers = alt.layer(base.mark_line(color=PALE, strokeWidth=2), rule, label, marks)
+    rule = level.mark_rule(color=style.GREY, strokeDash=style.DASHED)
+    label = level.mark_text(text=f"Threshold {threshold:g}", x="width", dx=6, align="left", color=style.GREY)
+    layers = alt.layer(base.mark_line(color=style.PALE, strokeWidth=2), rule, label, marks)
     return finished(
-        layers.properties(width=WIDTH, height=HEIGHT), f"Belief, answer by answer: {skill}", f"Student {student}."
+        layers.properties(width=style.WIDTH, height=style.HEIGHT),
+        f"Belief, answer by answer: {skill}",
+        f"Student {student}.",
     )
 
 
@@ -113,7 +98,9 @@ def mastery(
             tooltip=tips("skill:N", "standing:N", "share", "students:Q", form=".1%"),
         )
     )
-    sizes = base.mark_text(x="width", dx=6, align="left", color=GREY).encode(alt.Text("students:Q", format=","))
-    layers = alt.layer(bars, sizes).properties(width=WIDTH - 100, height=alt.Step(26 if counts.height < 15 else 18))
+    sizes = base.mark_text(x="width", dx=6, align="left", color=style.GREY).encode(alt.Text("students:Q", format=","))
+    layers = alt.layer(bars, sizes).properties(
+        width=style.WIDTH - 100, height=alt.Step(26 if counts.height < 15 else 18)
+    )
     note = f"At a threshold of {threshold:g}. Numbers count the students.{note}"
     return finished(layers, "Mastery by skill", note)
