@@ -18,9 +18,11 @@ COMMAND = (sys.executable, "-m", "knowtrace")
 
 
 @functools.cache
-def pybkt(python: Path, log: Path) -> dict[str, Any]:
+def pybkt(python: Path, log: Path, job: str = "plain", *more: Any) -> dict[str, Any]:
     worker = Path(__file__).with_name("pybkt_worker.py")
-    return json.loads(subprocess.check_output([python, worker, log], text=True).splitlines()[-1])
+    return json.loads(
+        subprocess.check_output([python, "-W", "ignore", worker, job, log, *more], text=True).splitlines()[-1]
+    )
 
 
 def hmm_scalable_command(trainhmm: Path, log: pl.DataFrame, scratch: Path) -> list[Any]:
@@ -49,6 +51,7 @@ def against_peers(settings: Any) -> None:
         note("`fit`, pandas table", seconds(functools.partial(kt.fit, table)))
         note("`fit`, CSV file", seconds(functools.partial(kt.fit, train)))
         note("`predict`, pandas table", seconds(functools.partial(model.predict, table)))
+        note("five-fold `compare`, pandas table", seconds(functools.partial(kt.compare, table)))
         note("`knowtrace fit`, whole process", process_seconds(*COMMAND, "fit", train))
         note("knowtrace", quality(model, test))
         note("knowtrace with forgetting", quality(kt.fit(table, forgetting=True), test))
@@ -56,6 +59,7 @@ def against_peers(settings: Any) -> None:
             result = pybkt(settings.pybkt, train)
             note("pyBKT `fit`", result["fit"])
             note("pyBKT `predict`", result["predict"])
+            note("pyBKT `crossvalidate`", pybkt(settings.pybkt, train, "folds")["seconds"])
             note("pyBKT", quality(kt.Model.from_params(result["params"]), test))
         if settings.hmm_scalable:
             command = hmm_scalable_command(settings.hmm_scalable, pl.read_csv(train), settings.scratch)
@@ -66,6 +70,7 @@ def against_peers(settings: Any) -> None:
     for label, peer, ours in (
         ("`fit` against pyBKT", "pyBKT `fit`", "`fit`, pandas table"),
         ("`predict` against pyBKT", "pyBKT `predict`", "`predict`, pandas table"),
+        ("`compare` against pyBKT", "pyBKT `crossvalidate`", "five-fold `compare`, pandas table"),
         ("`fit` from the file against hmm-scalable", "hmm-scalable, whole process", "`fit`, CSV file"),
         ("whole process against hmm-scalable", "hmm-scalable, whole process", "`knowtrace fit`, whole process"),
     ):

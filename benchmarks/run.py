@@ -6,9 +6,12 @@ import tempfile
 from pathlib import Path
 
 import features
+import live
 import methods
 import paper
 import peers
+import pictures
+import richer
 
 import knowtrace as kt
 from knowtrace.kernels.threads import thread_count
@@ -20,6 +23,11 @@ PARTS = {
     "spectral": methods.spectral_against_em,
     "analyses": features.analyses,
     "reading": features.reading,
+    "richer": richer.richer_models,
+    "variants": richer.variants,
+    "tracer": live.tracer,
+    "service": live.service,
+    "report": pictures.report,
     "large": features.large_logs,
     "paper": paper.experiment,
 }

@@ -259,3 +259,11 @@ def test_a_log_that_only_partly_matches_the_model(visit, tmp_path):
     page.wait_for_selector(".details svg >> nth=2")
     assert page.inner_text("#table").count("no right or wrong answers") == 2
     assert not re.search("NaN|null|undefined|None", page.inner_text("#skills"))
+
+
+def test_fit_writes_a_report_for_a_richer_model(run, mixed_log, tmp_path):
+    mixed_log.write_csv("log.csv")
+    code, _, said = run("fit", "log.csv", "--ability", "--item-effects", "--by", "learn=group", "--report", "r.html")
+    page = (tmp_path / "r.html").read_text()
+    assert code == 0 and "Wrote r.html" in said and "learn by group" in page and "Not held out" not in page
+    assert run("fit", "log.csv", "--report", "r.txt")[0] == 2

@@ -14,6 +14,8 @@ from knowtrace.core.errors import KnowtraceError
 from knowtrace.core.version import __version__
 
 if TYPE_CHECKING:
+    from knowtrace import plot as plot
+    from knowtrace.analysis.attention import attention
     from knowtrace.analysis.audit import audit, repair
     from knowtrace.analysis.comparison import compare
     from knowtrace.analysis.curves import curve_family, fit_curves, observed_curves
@@ -27,15 +29,17 @@ if TYPE_CHECKING:
     from knowtrace.model.load import export, load
     from knowtrace.model.model import Model
     from knowtrace.model.tracer import Tracer
+    from knowtrace.reporting.report import report
 
 __all__ = [
-    "KnowtraceError", "Log", "Model", "Tracer", "__version__", "audit", "compare", "curve_family", "diff",
-    "evaluate", "export", "fit",
-    "fit_curves", "load", "observed_curves", "practice", "practice_left", "read_log", "repair", "simulate",
+    "KnowtraceError", "Log", "Model", "Tracer", "__version__", "attention", "audit", "compare", "curve_family", "diff",
+    "evaluate", "export", "fit", "fit_curves", "load", "observed_curves", "practice", "practice_left", "read_log",
+    "repair", "report", "simulate",
 ]  # fmt: skip
 
 # Each name is imported on first use, since Polars and Numba take far longer to import than most calls to run.
 _HOMES = {
+    "analysis.attention": ["attention"],
     "analysis.audit": ["audit", "repair"],
     "analysis.comparison": ["compare"],
     "analysis.curves": ["curve_family", "fit_curves", "observed_curves"],
@@ -49,11 +53,14 @@ _HOMES = {
     "model.load": ["export", "load"],
     "model.model": ["Model"],
     "model.tracer": ["Tracer"],
+    "reporting.report": ["report"],
 }
 
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> Any:
+        if name in ("plot", "spark"):  # Not in __all__, so that `import *` works without their extras.
+            return importlib.import_module(f"knowtrace.{name}")
         for home, names in _HOMES.items():
             if name in names:
                 return globals().setdefault(name, getattr(importlib.import_module(f"knowtrace.{home}"), name))

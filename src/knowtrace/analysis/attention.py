@@ -17,8 +17,8 @@ from knowtrace.core.parameters import NO_EVIDENCE, RIGHT
 from knowtrace.core.reading import ReadOptions
 from knowtrace.core.status import is_thin
 from knowtrace.logs.log import Log
-from knowtrace.logs.read import as_log
 from knowtrace.model.model import Model, checked_model
+from knowtrace.model.tracing import log_for
 
 
 class Reason(NamedTuple):
@@ -74,7 +74,7 @@ def optional_log(model: Model, data: Any, options: Mapping[str, Any]) -> Log | N
     if data is None and options:
         checks.known_options(options, ReadOptions.__annotations__)
         raise KnowtraceError(f"There is no log to read with {listed(options)}. Give a log, or leave that out.")
-    return None if data is None else as_log(data, options, model.read_options, items=True)
+    return None if data is None else log_for(model, data, options)
 
 
 def evidence_from(model: Model, log: Log, threshold: float) -> Evidence:

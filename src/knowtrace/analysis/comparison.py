@@ -11,7 +11,7 @@ import polars as pl
 
 from knowtrace.analysis import splits
 from knowtrace.analysis.comparison_tables import Comparison, Trial, summarise
-from knowtrace.analysis.metrics import Scored, scored_entries, scores
+from knowtrace.analysis.metrics import Scored, baseline_means, scored_entries, scores
 from knowtrace.core import checks, progress
 from knowtrace.core.errors import KnowtraceError, printable, quoted
 from knowtrace.core.parameters import NAMES, NO_EVIDENCE, RIGHT, WRONG
@@ -140,7 +140,5 @@ def _run_split(log: Log, split: splits.Split, plans: Mapping[str, tuple[Options,
         mastered = traced.last.mastered(model.threshold)[tested_sequences]
         yield trial(name, tracing.step_means(held, traced.each.p_correct), parameters, mastered, models[name][1])
 
-    # One made-up answer at the overall mean keeps a skill whose answers were all right from predicting certainty.
-    overall = (rights.sum() + 0.5) / (rights.sum() + wrongs.sum() + 1)
-    means = np.append((rights + overall) / (rights + wrongs + 1), overall)[trained]
+    means = baseline_means(np.append(rights, 0), np.append(rights + wrongs, 0))[trained]
     yield trial(BASELINE, tracing.step_means(held, means[skills.codes]), np.full((len(means), 5), np.nan), None, 0.0)

@@ -1,6 +1,6 @@
 """Scores of predictions, for any grouping of the answers."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -78,3 +78,8 @@ def calibration(scored: Scored) -> pl.DataFrame:
         "predicted": predicted[used] / answers[used],
         "observed": observed[used] / answers[used],
     })  # fmt: skip
+
+
+def baseline_means(rights: Any, answers: Any) -> Floats:
+    """Each skill's share of right answers. One made-up answer at the overall mean keeps it from being certain."""
+    return (rights + (rights.sum() + 0.5) / (answers.sum() + 1)) / (answers + 1)

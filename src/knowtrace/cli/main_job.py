@@ -45,6 +45,10 @@ def fit(arguments: Namespace) -> None:
     from knowtrace.fitting.options import checked_options
 
     options = checked_options(fit_options(arguments))
+    if arguments.report:
+        from knowtrace.reporting.report import check_report_path
+
+        check_report_path(arguments.report)
     with progress_bar():
         log = log_to_fit(arguments.log, options, read_options(arguments))
         model = fit_log(log, options)
@@ -56,6 +60,10 @@ def fit(arguments: Namespace) -> None:
     say(log.summary, f"{display.headline(model)}, from {counted(len(log.students.names), 'student')}.")
     concerns = display.concerns(model)
     say(*(["To look at:", *(f"  {line}" for line in concerns)] if concerns else ["Nothing needs a look."]))
+    if arguments.report:
+        with progress_bar():
+            kt.report(model, log, arguments.report)
+        say(f"Wrote {printable(arguments.report)}.")
     if arguments.output:
         saved, source = (printable(shlex.join(paths)) for paths in ([arguments.output], arguments.log))
         following = [f"params {saved}", f"mastery {saved} {source}", *[f"audit {saved}"] * bool(concerns)]

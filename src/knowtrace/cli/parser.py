@@ -20,6 +20,7 @@ def build_parser() -> argparse.ArgumentParser:
     _add_main_job(functools.partial(_command, commands, "main_job"))
     _add_study(functools.partial(_command, commands, "study"))
     _add_properties(functools.partial(_command, commands, "properties"))
+    _add_pictures(functools.partial(_command, commands, "pictures"))
     _add_live(functools.partial(_command, commands, "live"))
     return parser
 
@@ -42,6 +43,7 @@ def _command(commands: Any, home: str, name: str, summary: str, *inputs: str, ou
 
 def _add_main_job(command: Callable[..., Any]) -> None:
     fit = command("fit", "fit each skill's parameters", "log", output="where to save the model (JSON)")
+    fit.add_argument("--report", metavar="FILE", help="also write an HTML report")
     add_fit_options(fit.add_argument_group("fitting"))
     command("inspect", "show how a log is understood: its format, its columns, and the rows left out", "log")
     params = command("params", "show a model's parameters", "model")
@@ -115,6 +117,15 @@ def _add_properties(command: Callable[..., Any]) -> None:
 
     export = command("export", "write parameters for another tool", "model", output="a .json or .csv file")
     export.add_argument("--format", choices=("oatutor", "csv"), help="default: by the file's ending")
+
+
+def _add_pictures(command: Callable[..., Any]) -> None:
+    report = command("report", "write one HTML page for a course team", "model", "[log]", output="default: report.html")
+    _add_threshold(report)
+    report.add_argument("--student-ids", action="store_true", help="list who has not mastered each skill")
+    report.add_argument("--held-out", action="store_true", help="the model was fitted to none of these answers")
+    report.add_argument("--no-refit", dest="refit", action="store_false", help="do not fit again for held-out scores")
+    report.add_argument("--title", metavar="TEXT", help="the page's heading")
 
 
 def _add_live(command: Callable[..., Any]) -> None:

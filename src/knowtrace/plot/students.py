@@ -9,8 +9,8 @@ import polars as pl
 
 from knowtrace.core.parameters import NO_EVIDENCE, RIGHT, WRONG
 from knowtrace.core.reading import ReadOptions
-from knowtrace.logs.read import as_log
 from knowtrace.model.model import Model, checked_model
+from knowtrace.model.tracing import log_for
 from knowtrace.plot import style
 from knowtrace.plot.choosing import one_of, some_skills
 from knowtrace.plot.style import Chart, chart_of, counting, finished, keyed, skill_axis, tips, unit
@@ -36,7 +36,7 @@ def belief(
 ) -> Chart:
     """The belief that one student knows one skill, answer by answer."""
     threshold = checked_model(model).threshold_or(threshold)
-    log = as_log(data, options, model.read_options, items=True)
+    log = log_for(model, data, options)
     student = one_of("student", student, names := log.students.names.to_list(), log.source.name)
     # All of the student's skills stay, since a model may draw on them.
     log = log.take(log.students.codes == names.index(student), "other students")

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from knowtrace.analysis import splits
-from knowtrace.analysis.metrics import Scored, calibration, scored_entries, scores
+from knowtrace.analysis.metrics import Scored, baseline_means, calibration, scored_entries, scores
 from knowtrace.core import progress, status
 from knowtrace.core.errors import KnowtraceError
 from knowtrace.core.parameters import NO_EVIDENCE, RIGHT
@@ -75,15 +75,10 @@ def _scored(model: Model, train: Log, test: Log) -> tuple[Scored, Scored]:
 def _skill_means(log: Log) -> Model:
     """The baseline as a model: where guess and slip add up to 1, the belief has no say in the prediction."""
     rights, answers = (np.bincount(log.skills.codes, x) for x in (log.outcomes == RIGHT, log.outcomes != NO_EVIDENCE))
-    means, zeros = _smoothed(rights, answers), np.zeros(len(rights))
+    means, zeros = baseline_means(rights, answers), np.zeros(len(rights))
     return Model.from_params(
         pl.DataFrame({"skill": log.skills.names, "prior": zeros, "learn": zeros, "guess": means, "slip": 1.0 - means})
     )
-
-
-def _smoothed(rights: Any, answers: Any) -> Any:
-    """One made-up answer at the overall mean keeps a skill from predicting certainty."""
-    return (rights + (rights.sum() + 0.5) / (answers.sum() + 1)) / (answers + 1)
 
 
 def _summed_up(basis: Basis, parts: list[tuple[Scored, Scored]]) -> Prediction:
