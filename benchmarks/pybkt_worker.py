@@ -49,11 +49,11 @@ def folds(table):
 
 def variant(table, test, option, column):
     model = Model(seed=42)
-    taken = once(lambda: model.fit(data=table, **{option: column}))
-    return {
-        "fit": taken,
-        "chances": model.predict(data=read(test)).sort_values("order_id")["correct_predictions"].tolist(),
-    }
+    taken = once(lambda: model.fit(data=table.copy(), **{option: column}))
+    # It fails on a log that lacks some of its classes, so the training students are predicted too.
+    held = read(test).assign(user_id=lambda rows: -1 - rows["user_id"], order_id=lambda rows: rows.index + len(table))
+    predicted = model.predict(data=pd.concat([table, held], ignore_index=True)).sort_values("order_id")
+    return {"fit": taken, "chances": predicted["correct_predictions"].tolist()[len(table) :]}
 
 
 def roster(table):

@@ -58,10 +58,10 @@ def variants(settings: Any) -> None:
                 pl.read_csv(settings.data / name / path.name).with_columns(group=pl.col("student") % 3)
                 for path in paths
             )
-            previous = pl.col(column).shift().over("student", "skill").fill_null(-1) * (option == "multipair")
-            key = pl.struct("skill", column, previous.alias("previous"))
-            known = pl.Series(test.select(key).to_series().is_in(train.select(key).to_series().implode()))
-            test = test.filter(pl.lit(known).all().over("student", "skill"))
+            previous = pl.col(column).shift().over("student", "skill").fill_null(-1) if option == "multipair" else 0
+            train, test = (table.with_columns(previous=previous) for table in (train, test))
+            unseen = test.join(train, ["skill", column, "previous"], "anti")
+            test = test.join(unseen, ["student", "skill"], "anti", maintain_order="left")
             train.write_csv(paths[0]), test.write_csv(paths[1])
             theirs = pybkt.__wrapped__(settings.pybkt, paths[0], "variant", paths[1], option, column)
             fit = functools.partial(kt.fit, train.to_pandas(), by=by)
