@@ -205,7 +205,7 @@ def test_bad_files_name_the_cause(write, content, options, words):
 def test_things_that_are_not_logs(tmp_path):
     for data, words in (
         (tmp_path / "absent.csv", "No such file"),
-        (tmp_path, "directory"),
+        (tmp_path, "folder without .parquet"),
         (42, "Expected"),
     ):
         with pytest.raises(kt.KnowtraceError, match=words):

@@ -17,6 +17,7 @@ from reference import draw_richer, richer_likelihood
 import knowtrace as kt
 from knowtrace.fitting import richer
 from knowtrace.fitting.job import Job
+from knowtrace.fitting.objective import Objective
 from knowtrace.fitting.options import checked_options
 from knowtrace.fitting.pooled import TYPICAL
 
@@ -30,7 +31,7 @@ def simulated():
 
 
 def objective_of(log, **options):
-    return richer.Objective(Job(kt.read_log(log), checked_options(options)), TYPICAL, None)
+    return Objective(Job(kt.read_log(log), checked_options(options)), TYPICAL, None)
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,5 @@
 import sys
 
-from knowtrace.cli.main import main
+from knowtrace.cli.main import run
 
-sys.exit(main())
+sys.exit(run())

@@ -1,6 +1,7 @@
 """The entry point. It imports the library only once the arguments are known to be good, so `--help` is quick."""
 
 import contextlib
+import gc
 import importlib
 import os
 import sys
@@ -10,6 +11,14 @@ from knowtrace.cli.parser import build_parser
 from knowtrace.core.errors import KnowtraceError
 
 BAD_INPUT, INTERRUPTED, BROKEN_PIPE = 2, 130, 141
+
+
+def run() -> int:
+    """The program. Importing makes many objects and no garbage, so looking for garbage then only costs time."""
+    gc.set_threshold(100_000)
+    code = main()
+    gc.freeze()
+    return code
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

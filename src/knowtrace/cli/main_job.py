@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 import knowtrace as kt
-from knowtrace.cli.screen import deliver, progress_bar, say
+from knowtrace.cli.screen import deliver, deliver_parts, progress_bar, say
 from knowtrace.cli.shared import fit_options, log_for, read_options, say_how_read
 from knowtrace.core.errors import counted, printable
 from knowtrace.core.parameters import NAMES, NO_EVIDENCE, RIGHT, WRONG
@@ -89,8 +89,8 @@ def predict(arguments: Namespace) -> None:
         # Between text files the user's own cells pass through as they were typed.
         as_typed = not arguments.output or check_ending(arguments.output) in (".csv", ".tsv")
         added = tracing.hindsights(model, log) if arguments.hindsight else tracing.predictions(model, log, state)
-        table = log.beside_source(added, as_typed)
-    deliver(table, arguments.output)
+    parts = log.source.parts_with_columns(log.for_source(added), log.source.columns if as_typed else log.id_columns)
+    deliver_parts(parts, log.summary.rows_read, arguments.output)
     say_how_read(log, model)
 
 

@@ -4,7 +4,7 @@ import contextlib
 import io
 import sys
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from knowtrace.core import progress
@@ -14,7 +14,7 @@ if TYPE_CHECKING:  # `serve` speaks through this module too, and needs no Polars
     import polars as pl
 
 _MOST_ROWS = 500
-_PIPE_ROWS = 1 << 18
+_ROWS_AT_ONCE = 1 << 18
 _QUIET_SECONDS = 0.5
 
 
@@ -24,22 +24,35 @@ def say(*lines: object) -> None:
 
 def deliver(table: "pl.DataFrame", output: str | None, brief: Sequence[str] = ()) -> None:
     """A terminal gets only the `brief` columns, where a table has too many to read."""
+    deliver_parts([table], table.height, output, brief)
+
+
+def deliver_parts(parts: Iterable["pl.DataFrame"], height: int, output: str | None, brief: Sequence[str] = ()) -> None:
     from knowtrace.logs.writing import write_csv, write_table
 
+    def watched() -> Iterator["pl.DataFrame"]:
+        for part in parts:
+            for start in range(0, max(part.height, 1), _ROWS_AT_ONCE):
+                yield (piece := part.slice(start, _ROWS_AT_ONCE))
+                progress.advance_progress(piece.height)
+
     if output:
-        write_table(table, output)
-        say(f"Wrote {counted(table.height, 'row')} to {printable(output)}.")
+        with progress_bar():
+            progress.begin_stage("Writing", height)
+            write_table(watched(), output)
+        say(f"Wrote {counted(height, 'row')} to {printable(output)}.")
     elif sys.stdout.isatty():
-        print(readable((table.select(brief) if brief else table).head(_MOST_ROWS)))
+        table = next(iter(parts)).head(_MOST_ROWS)
+        print(readable(table.select(brief) if brief else table))
         if 0 < len(brief) < table.width:
             say(f"-o FILE or a pipe gives {table.width - len(brief)} more columns.")
-        if table.height > _MOST_ROWS:
-            say(f"... and {counted(table.height - _MOST_ROWS, 'more row')}. For all, use -o FILE or a pipe.")
+        if height > table.height:
+            say(f"... and {counted(height - table.height, 'more row')}. For all, use -o FILE or a pipe.")
     else:
         # Python does the writing, so that a closed pipe is an ordinary BrokenPipeError.
-        for start in range(0, max(table.height, 1), _PIPE_ROWS):
-            write_csv(table.slice(start, _PIPE_ROWS), part := io.BytesIO(), header=start == 0)
-            sys.stdout.buffer.write(part.getbuffer())
+        for index, piece in enumerate(watched()):
+            write_csv(piece, text := io.BytesIO(), header=index == 0)
+            sys.stdout.buffer.write(text.getbuffer())
 
 
 def readable(table: "pl.DataFrame") -> str:

@@ -26,11 +26,6 @@ def chance_right(known: float, guess: float, slip: float) -> float:
     return known * (1.0 - slip) + (1.0 - known) * guess
 
 
-def transition(known: float, unknown: float, learn: float, forget: float) -> tuple[float, float]:
-    """van de Sande eq. 1, with forgetting. Kernels compile it for vectors too."""
-    return known * (1.0 - forget) + unknown * learn, unknown * (1.0 - learn) + known * forget
-
-
 def update(
     known: float,
     unknown: float,
@@ -53,7 +48,7 @@ def update(
         known, unknown = if_known / total, if_unknown / total
         if known == 0.0 or unknown == 0.0:
             parked = 0
-    known, unknown = transition(known, unknown, learn, forget)
+    known, unknown = known * (1.0 - forget) + unknown * learn, unknown * (1.0 - learn) + known * forget
 
     least = known if known < unknown else unknown
     if 0.0 < least < _FLOOR:

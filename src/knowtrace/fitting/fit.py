@@ -8,7 +8,7 @@ import numpy as np
 
 from knowtrace.core import checks, status
 from knowtrace.core.errors import KnowtraceError, listed
-from knowtrace.core.parameters import DEFAULT_THRESHOLD, NAMES, NO_EVIDENCE, RIGHT, Parameters
+from knowtrace.core.parameters import DEFAULT_THRESHOLD, NAMES, NO_EVIDENCE, Parameters
 from knowtrace.core.progress import begin_stage
 from knowtrace.core.reading import ReadOptions
 from knowtrace.fitting import auto, em, grid, richer, skt, spectral
@@ -23,7 +23,6 @@ from knowtrace.kernels.likelihood import LOG_LIKELIHOOD
 from knowtrace.logs.log import Log
 from knowtrace.logs.read import as_log
 from knowtrace.model.columns import COLUMNS, INTERVALS, with_parameters
-from knowtrace.model.filtering import trace
 from knowtrace.model.model import Model
 
 _ESTIMATORS: dict[str, Callable[[Job], Estimates]] = {
@@ -141,17 +140,7 @@ def fit_log(log: Log, options: Options) -> Model:
         details,
         effects,
     )
-    if effects:
-        model = replace(model, columns=columns | {"log_likelihood": _log_likelihoods(model, log)})
     return _with_kept_skills(model, options.start, job) if options.start and options.keep_skills else model
-
-
-def _log_likelihoods(model: Model, log: Log) -> list[float]:
-    """Each skill's answers, given the student's earlier ones to any skill."""
-    chances = trace(model, log).each.p_correct
-    given = np.where(log.outcomes == RIGHT, chances, 1.0 - chances * (log.outcomes != NO_EVIDENCE))
-    rows = log.timeline.rows  # A fixed order of summation, however the students are interleaved.
-    return np.bincount(log.skills.codes[rows], np.log(given[rows].clip(1e-300))).tolist()
 
 
 _NAME_LISTS = [", ".join(name for i, name in enumerate(NAMES) if bits >> i & 1) or None for bits in range(32)]

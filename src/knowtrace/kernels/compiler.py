@@ -11,7 +11,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 import platformdirs
-from numba.core import event
+from numba.core import caching, event
 from numba.extending import register_jitable
 
 from knowtrace.core import belief, levels, region
@@ -29,10 +29,17 @@ def inner(function: Function) -> Function:
 
 # The core's formulas stay plain Python, and are compiled wherever a kernel calls them.
 for _formula in (
-    belief.chance_right, belief.transition, belief.update, region.learn_limit_line, levels.within,
+    belief.chance_right, belief.update, region.learn_limit_line, levels.within,
     levels.allowed_prior, levels.allowed, levels.at_level, levels.observe, levels.reweigh, levels.known_overall,
 ):  # fmt: skip
     register_jitable(forceinline=True, error_model="numpy", _nrt=False)(_formula)
+
+
+class _QuickCache(caching.FunctionCache):  # type: ignore[misc]
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        # Numba would first import all that it can compile, and SciPy, which takes longer than most commands do.
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
 
 
 def kernel(function: Function) -> Function:
@@ -42,7 +49,7 @@ def kernel(function: Function) -> Function:
         # Numba reads this setting when caching is switched on, and offers no argument for it.
         usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
         try:
-            compiled.enable_caching()
+            compiled._cache = _QuickCache(function)
         finally:
             numba.config.CACHE_DIR = usual
     return cast(Function, compiled)

@@ -34,8 +34,8 @@ def check_stop() -> None:
         raise InterruptedError
 
 
-def in_threads(work: Callable[[Task], Result], tasks: Sequence[Task]) -> list[Result]:
-    """`[work(task) for task in tasks]`, started in that order.
+def in_threads(work: Callable[[Task], Result], tasks: Sequence[Task], worthwhile: bool = True) -> list[Result]:
+    """`[work(task) for task in tasks]`, started in that order. Unless `worthwhile`, no thread is started.
 
     The caller's thread takes part, so Ctrl-C is seen after one task at most. No pool outlives the call, which
     keeps it safe to nest and to use from many threads at once.
@@ -58,7 +58,7 @@ def in_threads(work: Callable[[Task], Result], tasks: Sequence[Task]) -> list[Re
 
     helpers = [
         threading.Thread(target=contextvars.copy_context().run, args=[take_tasks])
-        for _ in range(min(thread_count(), len(tasks)) - 1)
+        for _ in range(min(thread_count(), len(tasks)) - 1 if worthwhile else 0)
     ]
     try:
         for helper in helpers:

@@ -2,14 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
 
 from knowtrace.core.errors import KnowtraceError, quoted
 from knowtrace.kernels.arrays import Flags, Integers
-from knowtrace.kernels.codes import look_up, mark
+from knowtrace.kernels.codes import Numbering, look_up, mark
 
 MISSING = -1
 
@@ -50,78 +50,73 @@ def joined(parts: list[Ids], separator: str) -> Ids:
     )
 
 
-def numbered(numbers: Integers) -> tuple[Integers, Integers]:
-    """For whole numbers of 0 or more: each one's position among the distinct ones, and those, sorted."""
-    if (size := int(numbers.max(initial=0)) + 1) < 32 * len(numbers) and size < 1 << 26:
-        distinct, table = np.flatnonzero(mark(numbers, 0, size)), np.empty(size, np.int32)
-        table[distinct] = np.arange(len(distinct))
-        return look_up(numbers, 0, table), distinct
-    distinct, positions = np.unique(numbers, return_inverse=True)
-    return positions.astype(np.int32), distinct
-
-
-def categorical() -> pl.Categorical:
-    """Polars' default categories are shared by the whole process; these are private and so stay dense."""
-    return pl.Categorical(pl.Categories.random())
-
-
 def as_text(values: pl.Series) -> pl.Series:
     """Ids are text without surrounding or no-break spaces; a whole float is written as an integer."""
-    if values.dtype.is_float():
-        values = values.fill_nan(None)
+    return values.to_frame().select(_tidied(pl.first(), values.dtype)).to_series()
+
+
+def _tidied(values: pl.Expr, kind: Any) -> pl.Expr:
+    if kind.is_float():
         whole = values.cast(pl.Int64, strict=False)
-        return whole.cast(pl.String).zip_with((whole == values).fill_null(False), values.cast(pl.String))
-    return (
-        values.cast(pl.String)
-        .str.replace_all("\N{NO-BREAK SPACE}", " ", literal=True)
-        .str.strip_chars()
-        .replace("", None)
-    )
+        return pl.when(whole == values).then(whole.cast(pl.String)).otherwise(values.fill_nan(None).cast(pl.String))
+    texts = values.cast(pl.String).str.replace_all("\N{NO-BREAK SPACE}", " ", literal=True).str.strip_chars()
+    return pl.when(texts != "").then(texts)
 
 
-def encode(column: pl.Series, restore: Callable[[pl.Series], pl.Series] = lambda texts: texts) -> Ids:
-    """Code any column. The text work is done on its distinct values only."""
-    if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary):
-        raise KnowtraceError(f"Column {quoted(column.name)} holds {column.dtype} values; it needs text or numbers.")
-    if column.dtype.is_float():
-        column = column.fill_nan(None)
-        whole = column.cast(pl.Int64, strict=False)
-        column = whole if whole.cast(column.dtype).equals(column) else column
-    elif column.dtype == pl.Boolean:
-        column = column.cast(pl.Int8)
+Restore = Callable[[pl.Series], pl.Series]
 
+
+class Coder:
+    """Codes a column that comes in parts. Text is kept, and worked on, for the distinct values only.
+
+    Values are told apart by a 64-bit hash. Among a million ids, two share one in about one log of 37 million.
+    """
+
+    def __init__(self, room: int) -> None:
+        """Room that is never filled is never allocated."""
+        self._numbering, self._codes, self._filled = Numbering(), np.empty(min(room, 1 << 30), np.int32), 0
+        self._distinct: list[pl.Series] = []
+
+    def add(self, part: pl.Series) -> None:
+        if part.dtype.is_nested() or part.dtype in (pl.Object, pl.Binary):
+            raise KnowtraceError(f"Column {quoted(part.name)} holds {part.dtype} values; it needs text or numbers.")
+        if not part.dtype.is_float() and not part.dtype.is_integer() and part.dtype != pl.String:
+            part = part.cast(pl.Int8 if part.dtype == pl.Boolean else pl.String)
+        filled, self._filled = self._filled, self._filled + len(part)
+        if self._filled > len(self._codes):
+            old, self._codes = self._codes, np.empty(2 * self._filled, np.int32)
+            self._codes[:filled] = old[:filled]
+        if len(firsts := self._numbering.add(part.hash().to_numpy(), self._codes[filled:])):
+            new = part.gather(firsts)
+            self._distinct.append(new if new.dtype == pl.String else as_text(new))
+
+    def ids(self, restore: Restore | None = None) -> Ids:
+        texts = pl.concat(self._distinct, rechunk=True) if self._distinct else pl.Series(dtype=pl.String)
+        text, codes = pl.col("text"), self._codes[: self._filled]
+        in_order = (
+            pl.LazyFrame({"text": restore(texts) if restore else texts, "code": np.arange(len(texts))})
+            .with_columns(text=_tidied(text, pl.String))
+            .drop_nulls()
+            .sort(text.cast(pl.Int64, strict=False), text, nulls_last=True)
+            .with_columns(new=text.ne_missing(text.shift()))  # Stripping spaces can merge ids.
+            .collect(engine="in-memory", optimizations=pl.QueryOptFlags.none())
+        )
+        names, old, new = in_order.get_columns()
+        table = np.full(len(texts), MISSING)
+        table[old.to_numpy()] = new.to_numpy().cumsum() - 1
+        return Ids(look_up(codes, 0, table, into=codes), names.filter(new), len(names) == len(texts))
+
+
+def encode(column: pl.Series, restore: Restore | None = None) -> Ids:
+    """Code any column. Whole numbers in a narrow range need no hashing."""
     if column.dtype.is_integer() and column.null_count() < len(column):
         low, high = int(column.min()), int(column.max())  # type: ignore[arg-type]
         if high - low < 8 * len(column) + 1000 and abs(low) < 2**62:
-            numbers, used = _marked(column, low, high)
-            present = np.flatnonzero(used[:-1])
-            table = np.full(len(used), MISSING)
+            column = column if column.dtype == pl.Int64 else column.cast(pl.Int64)
+            numbers = (column.fill_null(high + 1) if column.has_nulls() else column).to_numpy()
+            used = mark(numbers, low, high - low + 2)
+            present, table = np.flatnonzero(used[:-1]), np.full(len(used), MISSING, np.int32)
             table[present] = np.arange(len(present))
             return Ids(look_up(numbers, low, table), pl.Series(present + low).cast(pl.String), not used[-1])
-
-    if not isinstance(column.dtype, pl.Categorical | pl.Enum):
-        column = (as_text(column) if column.dtype.is_float() else column.cast(pl.String)).cast(categorical())
-    physical = column.to_physical()
-    numbers, used = _marked(physical, 0, int(physical.max() or 0))  # type: ignore[arg-type]
-    present = np.flatnonzero(used[:-1])
-    texts = as_text(restore(pl.Series(present, dtype=physical.dtype).cat.to(column.dtype).cast(pl.String)))
-    in_order = (
-        pl.LazyFrame({"text": texts, "code": present})
-        .drop_nulls()
-        .sort(pl.col("text").cast(pl.Int64, strict=False), "text", nulls_last=True)
-        .with_columns(new=pl.col("text").ne_missing(pl.col("text").shift()))  # Stripping spaces can merge ids.
-        .collect(engine="in-memory")
-    )
-    new = in_order["new"]
-    table = np.full(len(used), MISSING)
-    table[in_order["code"].to_numpy()] = new.to_numpy().cumsum() - 1
-    return Ids(look_up(numbers, 0, table), in_order["text"].filter(new), not used[-1] and not texts.has_nulls())
-
-
-def _marked(column: pl.Series, low: int, high: int) -> tuple[Integers, Flags]:
-    """Whole numbers with `high + 1` for null, and which of those from `low` on occur."""
-    if column.dtype == pl.UInt32 and high < 2**31 - 1:
-        numbers = column.fill_null(high + 1).to_numpy().view(np.int32)
-    else:
-        numbers = column.cast(pl.Int64).fill_null(high + 1).to_numpy()
-    return numbers, mark(numbers, low, high - low + 2)
+    (coder := Coder(len(column))).add(column)
+    return coder.ids(restore)

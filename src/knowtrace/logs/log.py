@@ -13,7 +13,8 @@ from knowtrace.kernels.arrays import Flags, Integers
 from knowtrace.kernels.grouping import Sequences, group
 from knowtrace.kernels.timeline import Timeline, timeline_of
 from knowtrace.kernels.tree import Forest, grow_all
-from knowtrace.logs.ids import Ids, encode
+from knowtrace.logs.columns import read_columns
+from knowtrace.logs.ids import Ids
 from knowtrace.logs.order import sort_keys
 from knowtrace.logs.roles import find_column
 from knowtrace.logs.tables import Added, Source
@@ -98,8 +99,8 @@ class Log:
         }
         return pl.DataFrame({name: column for name, column in columns.items() if column is not None})
 
-    def beside_source(self, arrays: dict[str, Any], as_typed: bool = False) -> Any:
-        """The source's table, with a column for each of these arrays. `as_typed` keeps a file's cells as text."""
+    def for_source(self, arrays: dict[str, Any]) -> Added:
+        """Arrays with a value for each entry, as columns for the source's table."""
         rows = self.kept_rows
         if rows is not None and len(rows) > self.summary.rows_kept:
             # A row with several skills has one prediction, but no one belief.
@@ -111,15 +112,14 @@ class Log:
                 else np.where(alone | (name == "p_correct"), values[firsts], np.nan)
                 for name, values in arrays.items()
             }
-        added = Added(arrays, rows, self.summary.rows_read)
-        return self.source.with_columns(added, self.source.columns if as_typed else self.id_columns)
+        return Added(arrays, rows, self.summary.rows_read)
 
     def ids(self, name: str, purpose: str) -> Ids:
         """A role, or any column of the source, as ids."""
         if own := {"student": self.students, "skill": self.skills, "item": self.items, "step": self.steps}.get(name):
             return own
         column = find_column(self.source, self.summary.columns.get(name, name), purpose)
-        ids = encode(self.source.read([column], coded=[column]).to_series(), self.source.restore)
+        ids = read_columns(self.source, [column]).ids[column]
         return ids if self.kept_rows is None else ids.take(self.kept_rows)
 
     def take(self, kept: Flags, reason: str) -> "Log":
@@ -150,15 +150,15 @@ class Log:
         """For each entry, the earliest entry of its step. None in a log without steps."""
         if self.steps is None:
             return None
-        entries = np.arange(len(self))
-        table = pl.DataFrame({
-            "entry": entries,
-            "student": self.students.codes,
-            "step": np.where(self.steps.codes < 0, -1 - entries, self.steps.codes),  # A blank step stands alone.
-            "key": entries if self.order is None else sort_keys(self.order),
-        })  # fmt: skip
-        earliest = pl.col("key") == pl.col("key").min().over("student", "step")
-        return table.select(pl.when(earliest).then("entry").min().over("student", "step")).to_series().to_numpy()
+        steps, count = self.steps.codes, len(self.steps.names)
+        if not self.steps.complete:  # A blank step stands alone.
+            steps, count = np.where(steps < 0, count + (steps < 0).cumsum(dtype=np.int32) - 1, steps), count + len(self)
+        keys = None if self.order is None else sort_keys(self.order)
+        # Each student's entries of one step are a run here, as those of one skill are in `sequences`.
+        runs = group(steps, self.students.codes, self.outcomes, keys, (count, len(self.students.names)))
+        leaders = np.empty(len(self), np.int64)
+        leaders[runs.rows] = np.repeat(runs.rows[runs.starts[:-1]], np.diff(runs.starts))
+        return leaders
 
     @property
     def keys(self) -> Integers | None:

@@ -1,5 +1,6 @@
 """The order of answers, from numbers or times."""
 
+import re
 from collections.abc import Collection
 
 import numpy as np
@@ -13,7 +14,8 @@ _LOOKS_LIKE_DATE = (
     r"^\s*(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](\d{4}|\d\d)"
     r"|\d\d?[- ][A-Za-z]{3,9}[- ]\d{2,4}|[A-Za-z]{3,9} \d\d?,? \d{4})(T|,? |$)"
 )
-_CLOCKS = ("T%H:%M:%S%.f", " %H:%M:%S%.f", "", "T%H:%M:%S%.f%#z", " %H:%M:%S%.f%#z", " %H:%M", "T%H:%M",
+_CLOCKS = (" %H:%M:%S", "T%H:%M:%S%.f", " %H:%M:%S%.f", "",
+           "T%H:%M:%S%.f%#z", " %H:%M:%S%.f%#z", " %H:%M", "T%H:%M",
            " %I:%M:%S%.f %p", " %I:%M %p", " %H:%M:%S%.f UTC", "T%H:%M%#z", ", %H:%M:%S", ", %I:%M:%S %p")  # fmt: skip
 _PLAIN_DATES = (
     "%Y-%m-%d",
@@ -27,19 +29,38 @@ _PLAIN_DATES = (
 )
 _DAY_FIRST = tuple(f"%d{mark}%m{mark}{year}" for mark in "/.-" for year in ("%y", "%Y"))
 _MONTH_FIRST = tuple(f"%m{mark}%d{mark}{year}" for mark in "/.-" for year in ("%y", "%Y"))
+_ISO_TIME = re.compile(r"[1-9]\d{3}-\d\d-\d\d([T ])\d\d:\d\d:\d\d(\.\d{3}|\.\d{6})?(Z?)")
 _YEAR_LAST = r"^\d\d?[-/.]\d\d?[-/.]\d"
+
+
+def usual_order(column: pl.Series) -> pl.Series | None:
+    """Numbers or times, where they are that already or are all written in one of the ways that programs use."""
+    if column.dtype.is_numeric() or column.dtype.is_temporal():
+        return column.fill_nan(None) if column.dtype.is_float() else column
+    if column.dtype != pl.String:
+        return None
+    if found := _ISO_TIME.fullmatch(first := column.first(ignore_nulls=True) or ""):  # type: ignore[arg-type]
+        # Polars parses a fraction of fixed length seven times as fast as one of any length.
+        fraction = f".%{len(found[2]) - 1}f" if found[2] else ""
+        spelling = f"%Y-%m-%d{found[1]}%H:%M:%S{fraction}{found[3]}"
+        parsed = column.str.to_datetime(spelling, time_unit="us", strict=False, cache=False).dt.replace_time_zone(None)
+    else:
+        parsed = (
+            column.cast(pl.Float64, strict=False).fill_nan(None)
+            if "." in str(first)
+            else column.cast(pl.Int64, strict=False)
+        )
+    return parsed if parsed.null_count() == column.null_count() else None
 
 
 def read_order(column: pl.Series, source: Source, day_first: bool | None) -> list[pl.Series]:
     """The column as numbers or times. Where day and month could be swapped, both readings."""
-    if column.dtype.is_numeric() or column.dtype.is_temporal():
-        return [column.fill_nan(None) if column.dtype.is_float() else column]
+    if (usual := usual_order(column)) is not None:
+        return [usual]
     if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary):
         raise KnowtraceError(
             f"{source.name}: column {quoted(column.name)} must hold numbers or times to give the order."
         )
-    if (numbers := column.cast(pl.String).cast(pl.Int64, strict=False)).null_count() == column.null_count():
-        return [numbers]
 
     texts = column.cast(pl.String).str.strip_chars()
     texts = texts.set(texts.is_in(["", "NA", "N/A", "NaN", "NaT", "NULL", "null", "None"]).fill_null(False), None)

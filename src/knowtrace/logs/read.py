@@ -1,7 +1,5 @@
 """`read_log`: from a file or table to a `Log`, with an account of every row."""
 
-import functools
-import itertools
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, Unpack
@@ -12,9 +10,10 @@ import polars as pl
 from knowtrace.core.errors import KnowtraceError, listed
 from knowtrace.core.progress import begin_stage
 from knowtrace.core.reading import ReadOptions
+from knowtrace.logs.columns import read_columns
 from knowtrace.logs.files import open_source
 from knowtrace.logs.formats import Layout, find_layout, header_names
-from knowtrace.logs.ids import Ids, encode, joined
+from knowtrace.logs.ids import joined
 from knowtrace.logs.log import Log, Summary
 from knowtrace.logs.options import checked_options, recalled_options
 from knowtrace.logs.order import ask_about_dates, read_order, sort_keys
@@ -24,8 +23,6 @@ from knowtrace.logs.rows import check_order, only_first_tries, without_blanks, w
 from knowtrace.logs.skills import one_entry_per_skill, skill_cells
 from knowtrace.logs.tables import Source
 
-MOST_ROWS = 2**31 - 1
-
 
 def read_log(data: Any, **options: Unpack[ReadOptions]) -> Log:
     """Read an answer log from CSV, TSV, Parquet, JSON Lines or xlsx, or from a pandas, Polars or Arrow table.
@@ -33,7 +30,7 @@ def read_log(data: Any, **options: Unpack[ReadOptions]) -> Log:
     Exports of ASSISTments, the KDD Cup and DataShop are recognised, as are pyBKT's and hmm-scalable's input.
 
     Args:
-        data: a path, an open file, a table, or a list of these; "-" is standard input. It is never modified.
+        data: a path, a folder of Parquet files, an open file, a table, or a list of these; "-" is standard input. It is never modified.
         student, skill, correct, item, order, step: the column for each role; usual names are recognised.
             `False` says that there is no item, order or step column.
         pass_mark: the lowest score that counts as right, for partial credit.
@@ -87,28 +84,26 @@ def _read_rows(source: Source, layout: Layout, given: Mapping[str, Any], items: 
     """A log with an entry for each usable row; two logs where day and month could be swapped."""
     roles = {role: columns for role, columns in layout.roles.items() if items or role != "item"}
     others = [*layout.identity, *(column for column, _ in layout.wanted.values()), *filter(None, [layout.skill_ids])]
-    columns = list(dict.fromkeys([*itertools.chain(*roles.values()), *others]))
-    table = source.read(columns, coded=set(columns).difference(roles.get("order", ())))
-    if table.height > MOST_ROWS:
-        raise KnowtraceError(f"{source.name} has {table.height:,} rows; the limit is {MOST_ROWS:,}.")
-
-    @functools.cache
-    def coded(column: str) -> Ids:
-        return encode(table.get_column(column), source.restore)
-
-    ids = {role: joined(list(map(coded, roles[role])), " | ") for role in ("student", "item", "step") if role in roles}
+    order = roles["order"][0] if "order" in roles else None
+    wanted = [column for role, columns in roles.items() if role != "order" for column in columns]
+    height, coded, order_column = read_columns(source, list(dict.fromkeys(wanted + others)), order, roles["skill"])
+    ids = {
+        role: joined([coded[name] for name in roles[role]], " | ")
+        for role in ("student", "item", "step")
+        if role in roles
+    }
     meanings = given if layout.outcomes is None or "pass_mark" in given else {"outcomes": layout.outcomes} | dict(given)
     described = {role: " + ".join(dict.fromkeys(map(undoubled, columns))) for role, columns in layout.roles.items()}
     id_columns = [
         column for role, columns in layout.roles.items() if role not in ("correct", "order") for column in columns
     ]
     log = Log(
-        Summary(source.name, layout.format, source.container, described, table.height),
+        Summary(source.name, layout.format, source.container, described, height),
         source,
         given,
         ids["student"],
-        skill_cells(table, layout, source),
-        read_outcomes(coded(roles["correct"][0]), source, described["correct"], meanings),
+        skill_cells(coded, layout),
+        read_outcomes(coded[roles["correct"][0]], source, described["correct"], meanings),
         [*id_columns, *filter(None, [layout.skill_ids])],
         ids.get("item"),
         steps=ids.get("step"),
@@ -117,13 +112,13 @@ def _read_rows(source: Source, layout: Layout, given: Mapping[str, Any], items: 
     def usable(log: Log) -> Log:
         log = without_blanks(log)
         for reason, (column, keeps) in layout.wanted.items():
-            kept = np.array([*map(keeps, coded(column).names), True])  # A blank cell has the code -1.
-            log = log.take(kept[coded(column).codes[log.rows]], reason)
+            kept = np.array([*map(keeps, coded[column].names), True])  # A blank cell has the code -1.
+            log = log.take(kept[coded[column].codes[log.rows]], reason)
         if layout.identity:
-            marks = [log.students.codes, log.outcomes, *(coded(column).codes[log.rows] for column in layout.identity)]
+            marks = [log.students.codes, log.outcomes, *(coded[column].codes[log.rows] for column in layout.identity)]
             rows = pl.DataFrame([*marks, *([] if log.order is None else [sort_keys(log.order)])], orient="col")
             log = log.take(rows.to_struct().is_first_distinct().to_numpy(), "repeated")
         return log
 
-    orders = read_order(table.get_column(roles["order"][0]), source, given.get("day_first")) if "order" in roles else []
-    return [usable(replace(log, order=order)) for order in orders] or [usable(log)]
+    orders = [] if order_column is None else read_order(order_column, source, given.get("day_first"))
+    return [usable(replace(log, order=reading)) for reading in orders] or [usable(log)]

@@ -5,20 +5,24 @@ import contextlib
 import csv
 import zipfile
 import zlib
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 import charset_normalizer
 import polars as pl
 
 from knowtrace.core.errors import KnowtraceError, printable, quoted
 from knowtrace.core.files import file_errors
-from knowtrace.logs.ids import categorical
-from knowtrace.logs.tables import Added, Source
+from knowtrace.logs.tables import Source
 
 # What tutors and spreadsheets write. Among more candidates, a short Western text is easily mistaken.
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]
+
+
+LARGE = 1 << 19
+"""The rows from which a file is read in parts."""
+
+_ROWS_AT_ONCE = 1 << 17
 
 
 @contextlib.contextmanager
@@ -63,38 +67,43 @@ def decoded(name: str, content: bytes, encoding: str | None) -> tuple[bytes, str
 class StoredSource(Source):
     """A file that Polars scans. With a `path`, it is read again for each request, and must not change meanwhile."""
 
-    def __init__(self, name: str, container: str, scan: pl.LazyFrame, path: Path | None = None) -> None:
+    def __init__(self, name: str, container: str, scan: pl.LazyFrame, path: Path | None, rough_height: int) -> None:
         self.name, self.container, self._scan, self._path = name, container, scan, path
-        self.columns, self._stamp = scan.collect_schema().names(), self._current_stamp()
+        self._scanned, self._stamp = scan.collect_schema().names(), self._current_stamp()
+        self.columns, self.rough_height = list(self._scanned), rough_height
 
-    def read(self, columns: Sequence[str], coded: Collection[str] = (), rows: int | None = None) -> pl.DataFrame:
+    def read(self, columns: Sequence[str], rows: int | None = None) -> pl.DataFrame:
         with reading(self.name):
-            if self._current_stamp() != self._stamp:
-                raise KnowtraceError(f"{self.name} has changed since it was read. Read it again.")
-            schema, wanted = self._scan.collect_schema(), []
-            positions = {name: position for position, name in enumerate(schema)}
-            for name in columns:
-                column = pl.nth(positions[name])
-                # Coding while scanning means that the texts are never all in memory.
-                wanted.append(column.cast(categorical()) if name in coded and schema[name] == pl.String else column)
-            return self._scan.select(wanted).slice(0, rows).collect()
+            return self._checked(self._query(columns).slice(0, rows).collect(), 0)
 
-    def with_columns(self, added: Added, ids: Collection[str]) -> Any:
-        return self._joined(self.read(self.columns), added)
+    def parts(self, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
+        start = 0
+        with reading(self.name):
+            for part in (
+                self._query(columns).collect_batches(chunk_size=_ROWS_AT_ONCE) if self.rough_height > LARGE else ()
+            ):
+                yield self._checked(part, start)
+                start += part.height
+        if not start:
+            yield self.read(columns)
+
+    def _query(self, columns: Sequence[str]) -> pl.LazyFrame:
+        if self._current_stamp() != self._stamp:
+            raise KnowtraceError(f"{self.name} has changed since it was read. Read it again.")
+        positions = {name: position for position, name in enumerate(self._scanned)}
+        return self._scan.select(pl.nth([positions[name] for name in columns]))
+
+    def _checked(self, part: pl.DataFrame, start: int) -> pl.DataFrame:
+        return part
 
     def _current_stamp(self) -> tuple[int, int] | None:
         return None if self._path is None else ((status := self._path.stat()).st_size, status.st_mtime_ns)
 
 
-def as_numbers(table: pl.DataFrame, ids: Collection[str]) -> pl.DataFrame:
-    """Columns of text, other than `ids`, as numbers where that loses nothing: no leading zeros, no long digit runs."""
-
-    def converted(texts: pl.Series) -> pl.Series:
-        for kind, pattern in (pl.Int64, r"^(0|-?[1-9]\d{0,17})$"), (pl.Float64, r"^-?(0|[1-9]\d{0,14})(\.\d+)?$"):
-            if texts.head(100).str.contains(f"(?-u){pattern}").all() and texts.str.contains(f"(?-u){pattern}").all():
-                return texts.cast(kind)
-        return texts
-
-    return pl.DataFrame(
-        [converted(column) if column.dtype == pl.String and column.name not in ids else column for column in table]
-    )
+def parquet_source(name: str, content: Path | bytes, constants: Mapping[str, str | None] | None = None) -> StoredSource:
+    """`constants` are further columns, with one value each."""
+    scan = pl.scan_parquet(content, glob=False, hive_partitioning=False)
+    rows, own = scan.select(pl.len()).collect().item(), scan.collect_schema()
+    more = [pl.lit(value, pl.String).alias(key) for key, value in (constants or {}).items() if key not in own]
+    path = content if isinstance(content, Path) else None
+    return StoredSource(name, "Parquet", scan.with_columns(more) if more else scan, path, rows)

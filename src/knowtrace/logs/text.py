@@ -6,18 +6,18 @@ import itertools
 import re
 from collections.abc import Collection, Sequence
 from pathlib import Path
-from typing import Any
+from typing import BinaryIO
 
 import polars as pl
 
 from knowtrace.core.errors import KnowtraceError, counted
 from knowtrace.logs.header import SEARCHED_ROWS, column_names, find_header
 from knowtrace.logs.roles import plain
-from knowtrace.logs.stored import StoredSource, as_numbers
-from knowtrace.logs.tables import MOST_COLUMNS, Added
+from knowtrace.logs.stored import StoredSource
+from knowtrace.logs.tables import MOST_COLUMNS
 from knowtrace.logs.writing import without_guards
 
-LONGEST_LINE = 1 << 20
+LONGEST_LINE, _BLOCK = 1 << 20, 1 << 17
 
 _SEPARATORS = {
     "\t": "TSV",
@@ -30,11 +30,13 @@ _OVERFLOW = "\0overflow"
 
 
 class TextSource(StoredSource):
+    all_text = True
+
     def __init__(
         self, name: str, text: bytes, path: Path | None, encoding: str, separator: str | None, names: Collection[str]
     ) -> None:
-        """`text` is UTF-8. If the file at `path` holds just that, it is scanned instead, and `text` can be let go."""
-        if b"\r" in (beginning := text[:LONGEST_LINE]) and beginning.count(b"\r") > beginning.count(b"\r\n"):
+        """`text` is UTF-8. If the file at `path` is UTF-8 too, it is scanned instead, and `text` may be its `excerpt`."""
+        if has_lone_returns(text):
             text, path = re.sub(rb"\r+\n|\r", b"\n", text), None
         _check_line_lengths(name, text)
         lines = [line.decode().rstrip("\r\n") for line in itertools.islice(io.BytesIO(text), SEARCHED_ROWS)]
@@ -63,8 +65,15 @@ class TextSource(StoredSource):
             schema=dict.fromkeys([*column_names(cells, name), _OVERFLOW], pl.String), missing_columns="insert",
             quote_char=None if self._unquoted else '"', raise_if_empty=False, extra_columns="ignore",
         )  # fmt: skip
+        size = path.stat().st_size if path else len(text)
         container = f"{_SEPARATORS.get(separator, 'text')}, {encoding}"
-        super().__init__(name, container, scan.with_columns(pl.col(_OVERFLOW).is_not_null()), path)
+        super().__init__(
+            name,
+            container,
+            scan.with_columns(pl.col(_OVERFLOW).is_not_null()),
+            path,
+            size * len(lines) // (sum(map(len, lines)) + len(lines)),
+        )
         self.columns.remove(_OVERFLOW)
 
         last = text[text.rfind(b"\n") + 1 :].decode()
@@ -79,26 +88,44 @@ class TextSource(StoredSource):
                 "Export or download it again; if it is complete, end it with a line break."
             )
 
-    def read(self, columns: Sequence[str], coded: Collection[str] = (), rows: int | None = None) -> pl.DataFrame:
-        table = super().read([*columns, _OVERFLOW], coded, rows)
-        if (overflow := table.drop_in_place(_OVERFLOW)).any():
+    def _query(self, columns: Sequence[str]) -> pl.LazyFrame:
+        return super()._query([*columns, _OVERFLOW])
+
+    def _checked(self, part: pl.DataFrame, start: int) -> pl.DataFrame:
+        if (overflow := part.drop_in_place(_OVERFLOW)).any():
             raise KnowtraceError(
-                f"{self.name}: {self.place(overflow.arg_true()[0])} has more cells than the header has names. "
+                f"{self.name}: {self.place(start + overflow.arg_true()[0])} has more cells than the header has names. "
                 "A cell that holds the separator must be in double quotes."
             )
-        return table
+        return part
 
     def restore(self, texts: pl.Series) -> pl.Series:
         if self._unquoted and (wrapped := texts.str.contains(r'^"([^"]|"")*"$')).any():  # As a spreadsheet saves them.
             texts = texts.str.slice(1).str.head(-1).str.replace_all('""', '"').zip_with(wrapped, texts)
         return without_guards(texts)
 
-    def with_columns(self, added: Added, ids: Collection[str]) -> Any:
-        return self._joined(as_numbers(pl.DataFrame(list(map(self.restore, self.read(self.columns)))), ids), added)
-
     def place(self, row: int) -> str:
         """As a spreadsheet would number it."""
         return super().place(row + self._lines_above)
+
+
+def has_lone_returns(text: bytes) -> bool:
+    return b"\r" in (beginning := text[:LONGEST_LINE]) and beginning.count(b"\r") > beginning.count(b"\r\n")
+
+
+def excerpt(file: BinaryIO) -> bytes:
+    """Whole lines that tell all about a large file's form: its first, its last, and some that are long or not ASCII."""
+    blocks: list[bytes] = []
+    last = b""
+    while block := file.read(_BLOCK):
+        rest = file.readline(LONGEST_LINE + 1)
+        if not blocks or len(rest) > LONGEST_LINE or (len(blocks) < 32 and not (block.isascii() and rest.isascii())):
+            blocks, last = [*blocks, block + rest], b""
+        else:
+            last = b"" if rest.endswith(b"\n") else block + rest
+        if len(rest) > LONGEST_LINE:
+            break
+    return b"".join([*blocks, last])
 
 
 def _check_line_lengths(name: str, text: bytes) -> None:

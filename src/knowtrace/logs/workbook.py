@@ -3,29 +3,26 @@
 import re
 import zipfile
 from collections.abc import Collection
-from typing import Any
 
 import polars as pl
 
 from knowtrace.core import checks
 from knowtrace.core.errors import KnowtraceError, listed, printable
 from knowtrace.logs.header import SEARCHED_ROWS, column_names, find_header
-from knowtrace.logs.stored import as_numbers
-from knowtrace.logs.tables import Added, PolarsSource
+from knowtrace.logs.tables import PolarsSource
 
 MOST_CELLS = 200_000_000
 
 
 class SheetSource(PolarsSource):
+    all_text = True
+
     def __init__(self, name: str, sheet: str, cells: pl.DataFrame, header: int) -> None:
         table = cells.slice(header + 1).rename(
             dict(zip(cells.columns, column_names(cells.row(header), name), strict=True))
         )
         super().__init__(table, name, f"xlsx, sheet {printable(sheet)}")
         self._rows_above = header + 1
-
-    def with_columns(self, added: Added, ids: Collection[str]) -> Any:
-        return self._joined(as_numbers(self._table, ids), added)
 
     def place(self, row: int) -> str:
         return super().place(row + self._rows_above)

@@ -17,7 +17,7 @@ def carried_from(tracer: Tracer, model: Model, log: Log) -> Carried:
     if not isinstance(tracer, Tracer):
         raise KnowtraceError("state must be a Tracer, for example from Tracer.restore or Tracer.from_log.")
     check_same_model(tracer.model.fingerprint, model, "The state")
-    states, skills = fresh_states(model, log), log.skills.names.to_list()
+    states, skills = fresh_states(model.population, log), log.skills.names.to_list()
     students = [tracer.state_of(student) for student in log.students.names]
     earlier: dict[str, dict[int, str]] = defaultdict(dict)
     for code, state in enumerate(students):
@@ -34,7 +34,7 @@ def carried_from(tracer: Tracer, model: Model, log: Log) -> Carried:
 
 
 def states_after(model: Model, log: Log) -> dict[str, State]:
-    states = fresh_states(model, log)
+    states = fresh_states(model.population, log)
     known, rights, answers = (array.tolist() for array in trace(model, log, False, Carried(states, {})).last)
     if model.effects:
         columns = {column: last_values(log, column).to_list() for column in model.effects.remembered}

@@ -8,7 +8,8 @@ import polars as pl
 
 from knowtrace.core.errors import KnowtraceError, quoted
 from knowtrace.kernels.arrays import Integers
-from knowtrace.logs.ids import MISSING, Ids, numbered
+from knowtrace.kernels.codes import numbered
+from knowtrace.logs.ids import MISSING, Ids
 from knowtrace.logs.log import Log
 from knowtrace.logs.roles import plain
 from knowtrace.model.effects import FIRST_ANSWER, PAIR_JOINER, Context

@@ -44,8 +44,8 @@ def parameters_for(model: "Model", skills: pl.Series) -> tuple[Floats, Flags]:
     return np.ascontiguousarray(table[found]), found >= 0
 
 
-def fresh_states(model: "Model", log: Log) -> richer.States:
-    population, count = model.population, len(log.sequences.skills)
+def fresh_states(population: Sequence[float], log: Log) -> richer.States:
+    count = len(log.sequences.skills)
     weights = np.tile(np.array(population, np.float64), (len(log.students.names), 1))
     return richer.States(np.zeros((count, 3 * len(population))), np.ones(count, np.bool_), weights)
 
@@ -57,7 +57,7 @@ def trace(model: "Model", log: Log, each: bool = True, carried: Carried | None =
     states = carried.states if carried else None
     if model.effects is None:
         return Traced(*filtering.run(sequences, parameters, each, states and states[:2]), None, states)
-    states, timeline = states or fresh_states(model, log), log.timeline
+    states, timeline = states or fresh_states(model.population, log), log.timeline
     classes, known = class_codes(model.effects, log, carried.earlier if carried else {})
     beliefs = richer.beliefs(timeline, classes, tables_for(model.effects, log.skills.names, parameters), states)
     counts = (

@@ -88,7 +88,9 @@ def abilities(model: "Model", levels: Sequence[float], data: Any, options: Mappi
 
 
 def _handed_back(data: Any, log: Log, arrays: dict[str, Any]) -> Any:
-    return log.answers.hstack(Added(arrays).series()) if data is log else log.beside_source(arrays)
+    if data is log:
+        return log.answers.hstack(Added(arrays).series())
+    return log.source.with_columns(log.for_source(arrays), log.id_columns)
 
 
 def mastery(model: "Model", data: Any, threshold: float, options: Mapping[str, Any]) -> pl.DataFrame:
