@@ -1,13 +1,13 @@
-"""Reading, the analyses, and large logs of several shapes. All data here is simulated, except the four logs."""
+"""Reading, and the analyses. All data here is simulated, except the four logs."""
 
 import functools
 from typing import Any
 
 import numpy as np
 import polars as pl
-from measure import LOGS, ms, process, process_seconds, seconds, show
+from measure import LOGS, ms, process_seconds, seconds, show
 from methods import simulated_model
-from peers import COMMAND, hmm_scalable_command
+from peers import COMMAND
 
 import knowtrace as kt
 
@@ -76,32 +76,3 @@ def reading(settings: Any) -> None:
             taken.append(seconds(functools.partial(kt.read_log, path)))
         rows.append([name, f"{fewer * len(lines):,}", *map(ms, taken), f"**{taken[1] / taken[0]:.1f}x**"])
     show("Raw exports, copied to ten times the size", ["", "rows", "time", "ten times the rows", "ratio"], rows)
-
-
-def large_logs(settings: Any) -> None:
-    def simulated(skills: int, students: int, answers: int) -> pl.DataFrame:
-        return kt.simulate(simulated_model(skills), students, answers).drop("true_state")
-
-    shapes = {
-        "500 skills": lambda: simulated(500, 1667, 12),
-        "50,000 tiny skills": lambda: simulated(50_000, 10, 4),
-        "one skill": lambda: simulated(1, 200_000, 50),
-        "sequences of 100,000": lambda: simulated(10, 10, 100_000),
-        "shuffled, with times": lambda: (
-            simulated(500, 1667, 12)
-            .with_columns(timestamp=pl.from_epoch(pl.int_range(pl.len()) + 1_700_000_000))
-            .sample(fraction=1, shuffle=True, seed=0)
-        ),
-    }
-    path, saved, rows = settings.scratch / "large.csv", settings.scratch / "large.json", []
-    for name, make in shapes.items():
-        (log := make()).write_csv(path)
-        row = [name, f"{len(log):,}", ms(seconds(functools.partial(kt.fit, log)))]
-        for command in ["fit", path, "-o", saved], ["predict", saved, path], ["mastery", saved, path]:
-            row.append("{:.1f} s, {:,.0f} MiB".format(*process(*COMMAND, *command)))
-        rows.append(row)
-        if settings.hmm_scalable and name == "500 skills":
-            theirs = process(*hmm_scalable_command(settings.hmm_scalable, log, settings.scratch))
-            rows.append(["the same, by hmm-scalable", "", "", "{:.1f} s, {:,.0f} MiB".format(*theirs)])
-    header = ["shape", "rows", "`fit`, Polars table", "`knowtrace fit`", "`knowtrace predict`", "`knowtrace mastery`"]
-    show("Large simulated logs", header, rows)

@@ -20,6 +20,7 @@ from methods import simulated_model
 from peers import COMMAND, pybkt
 
 import knowtrace as kt
+from knowtrace.core.belief import update
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "answers.csv"
 CONNECTIONS, SECONDS = 32, 3
@@ -47,6 +48,10 @@ def tracer(settings: Any) -> None:
         for _, _, correct in answers:
             bare_update(0.4, correct, 0.1, 0.0, 0.2, 0.1)
 
+    def own() -> None:
+        for _, _, correct in answers:
+            update(0.4, 0.6, 0, correct, 0.1, 0.0, 0.2, 0.1)
+
     def observe(live: kt.Tracer) -> None:
         for student, skill, correct in answers:
             live.observe(student, skill, correct)
@@ -54,6 +59,7 @@ def tracer(settings: Any) -> None:
     richer = kt.fit(EXAMPLE, ability=True)
     taken = {
         "a bare function that only updates one belief": seconds(bare) / len(answers),
+        "knowtrace's own update, which also survives long runs": seconds(own) / len(answers),
         "`observe`, plain model": seconds(observe, lambda: kt.Tracer(plain)) / len(answers),
         "`observe`, with ability": seconds(observe, lambda: kt.Tracer(richer)) / len(answers),
     }

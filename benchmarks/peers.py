@@ -84,12 +84,13 @@ def against_peers(settings: Any) -> None:
 def start_up(settings: Any) -> None:
     example = Path(__file__).parents[1] / "examples" / "answers.csv"
     fit, cache = (*COMMAND, "fit", example), str(settings.scratch / "cache")
+    (bare := settings.scratch / "bare.py").write_text("import numba, polars\nnumba.njit(cache=True)(lambda: 1)()")
     rows = [
         ["first `knowtrace fit` on the example, which compiles", ms(process(*fit, NUMBA_CACHE_DIR=cache)[0])],
         ["later `knowtrace fit` on the example", ms(process_seconds(*fit, NUMBA_CACHE_DIR=cache))],
         [
-            "importing Polars and Numba alone",
-            ms(process_seconds(sys.executable, "-c", "import polars, numba")),
+            "importing Polars and Numba, and calling one cached function",
+            ms(process_seconds(sys.executable, bare)),
         ],
         ["`knowtrace --help`", ms(process_seconds(*COMMAND, "--help"))],
     ]

@@ -12,6 +12,8 @@ import paper
 import peers
 import pictures
 import richer
+import scale
+import sweep
 
 import knowtrace as kt
 from knowtrace.kernels.threads import thread_count
@@ -28,7 +30,10 @@ PARTS = {
     "tracer": live.tracer,
     "service": live.service,
     "report": pictures.report,
-    "large": features.large_logs,
+    "large": scale.against_hmm_scalable,
+    "huge": scale.hundred_million,
+    "threads": scale.threads,
+    "sweep": sweep.sweep,
     "paper": paper.experiment,
 }
 

@@ -14,7 +14,7 @@ from knowtrace.analysis.comparison_tables import Comparison, Trial, summarise
 from knowtrace.analysis.metrics import Scored, baseline_means, scored_entries, scores
 from knowtrace.core import checks, progress
 from knowtrace.core.errors import KnowtraceError, printable, quoted
-from knowtrace.core.parameters import NAMES, NO_EVIDENCE, RIGHT, WRONG
+from knowtrace.core.parameters import NAMES, RIGHT, WRONG
 from knowtrace.core.reading import ReadOptions
 from knowtrace.fitting.fit import fit, fit_log
 from knowtrace.fitting.limits import check_named_skills
@@ -23,7 +23,7 @@ from knowtrace.kernels.arrays import Flags, Floats
 from knowtrace.logs.log import Log
 from knowtrace.logs.read import as_log
 from knowtrace.model import tracing
-from knowtrace.model.filtering import parameters_for, trace
+from knowtrace.model.filtering import Wanted, parameters_for, trace
 from knowtrace.model.model import Model
 
 BASELINE = "skill mean"
@@ -118,17 +118,21 @@ def _run_split(log: Log, split: splits.Split, plans: Mapping[str, tuple[Options,
     train.forests  # noqa: B018  All fits share them, so none should pay for them.
 
     def trial(name: str, chances: Floats, parameters: Floats, mastered: Flags | None, seconds: float) -> Trial:
-        labels = pl.DataFrame({"fit": name, "split": split.name, "skill": skills.names})
         found = scores(Scored.of(held, chances, entries_by_skill), skills.codes[entries_by_skill], len(trained))
-        fitted = pl.DataFrame(dict(zip(NAMES, parameters.T, strict=True)), nan_to_null=True)
-        table = labels.hstack(found).hstack(fitted).with_columns(train_answers=np.append(rights + wrongs, 0)[trained])
+        labels = {"fit": [name] * len(trained), "split": [split.name] * len(trained), "skill": skills.names}
+        fitted = {
+            **dict(zip(NAMES, parameters.T, strict=True)),
+            "train_answers": np.append(rights + wrongs, 0)[trained],
+        }
+        columns = {**labels, **found.to_dict(), **fitted}
+        table = pl.DataFrame([pl.Series(key, values, nan_to_null=True) for key, values in columns.items()])
         timing = {
             "fit": name,
             "split": split.name,
-            "train_answers": int((train.outcomes != NO_EVIDENCE).sum()),
+            "train_answers": int(rights.sum() + wrongs.sum()),
             "seconds": seconds,
         }
-        return Trial(Scored.of(held, chances, entries), table.filter(pl.col("answers") > 0), mastered, timing)
+        return Trial(Scored.of(held, chances, entries), table, mastered, timing)
 
     models: dict[str, tuple[Model, float]] = {}
     for name, (options, earlier) in plans.items():
@@ -136,7 +140,7 @@ def _run_split(log: Log, split: splits.Split, plans: Mapping[str, tuple[Options,
         started = time.perf_counter()
         model = fit_log(train, replace(options, start=models[earlier][0]) if earlier else options)
         models[name] = model, time.perf_counter() - started + (models[earlier][1] if earlier else 0.0)
-        parameters, traced = parameters_for(model, skills.names)[0], trace(model, held)
+        parameters, traced = parameters_for(model, skills.names)[0], trace(model, held, Wanted.CHANCES)
         mastered = traced.last.mastered(model.threshold)[tested_sequences]
         yield trial(name, tracing.step_means(held, traced.each.p_correct), parameters, mastered, models[name][1])
 

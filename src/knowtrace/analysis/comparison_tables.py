@@ -12,6 +12,7 @@ from knowtrace.analysis.metrics import METRICS, Scored, scores
 from knowtrace.analysis.significance import Resampling, interval, paired_t_test
 from knowtrace.core.errors import printable
 from knowtrace.kernels.arrays import Flags, Integers
+from knowtrace.kernels.threads import in_threads
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -53,12 +54,16 @@ class Trial(NamedTuple):
 def summarise(trials: Mapping[str, list[Trial]], students: Integers, seed: int, protocol: str) -> Comparison:
     """`students` has the student of each scored answer, split after split."""
     resampling, resampled, overall, by_skill = Resampling(students, seed), {}, {}, {}
-    for name, runs in trials.items():
+
+    def score(runs: list[Trial]) -> tuple[pl.DataFrame, dict[str, Any]]:
         scored = Scored(*map(np.concatenate, zip(*(run.scored for run in runs), strict=True)))
-        resampled[name], by_skill[name] = resampling.scores(scored), pl.concat(run.by_skill for run in runs)
+        return scores(scored), resampling.scores(scored)
+
+    for (name, runs), (together, each) in zip(trials.items(), in_threads(score, [*trials.values()]), strict=True):
+        resampled[name], by_skill[name] = each, pl.concat(run.by_skill for run in runs).filter(pl.col("answers") > 0)
         overall[name] = {
             "fit": name,
-            **scores(scored).row(0, named=True),
+            **together.row(0, named=True),
             "seconds": sum(run.timing["seconds"] for run in runs),
         }
         for metric in METRICS:

@@ -25,7 +25,7 @@ from knowtrace.kernels.curves import (
     fit_all,
 )
 from knowtrace.logs.read import as_log
-from knowtrace.model.filtering import trace
+from knowtrace.model.filtering import Wanted, trace
 from knowtrace.model.model import Model, checked_model
 from knowtrace.model.tracing import log_for, matched_parameters
 
@@ -96,7 +96,7 @@ def observed_curves(data: Any, model: Model | None = None, **options: Unpack[Rea
     log, chances = as_log(data, options) if model is None else log_for(checked_model(model), data, options), None
     if model is not None:
         matched_parameters(model, log)
-        chances = trace(model, log).each.p_correct
+        chances = trace(model, log, Wanted.CHANCES).each.p_correct
     counts, offsets = by_opportunity(log.sequences, chances)
     used = np.flatnonzero(counts[:, ANSWERS])
     skills, counts = np.searchsorted(offsets, used, side="right") - 1, counts[used]

@@ -12,10 +12,11 @@ from knowtrace.analysis.metrics import Scored, calibration, scored_entries, scor
 from knowtrace.core.parameters import NAMES
 from knowtrace.core.reading import ReadOptions
 from knowtrace.kernels.arrays import Floats, Integers
+from knowtrace.kernels.codes import numbered
 from knowtrace.logs.ids import MISSING, Ids
 from knowtrace.logs.log import Log
 from knowtrace.model import tracing
-from knowtrace.model.filtering import trace
+from knowtrace.model.filtering import Wanted, trace
 from knowtrace.model.model import Model, checked_model
 
 
@@ -45,31 +46,35 @@ def evaluate(model: Model, data: Any, by: str | None = None, **options: Unpack[R
     """
     log = tracing.log_for(checked_model(model), data, options, items=by == "item")
     free = _free_parameters(model, log) * tracing.matched_parameters(model, log)[1]
-    chances = tracing.step_means(log, trace(model, log).each.p_correct)
-    whole = Ids(np.zeros(len(log), np.int32), pl.Series(["all"]))
+    chances = tracing.step_means(log, trace(model, log, Wanted.CHANCES).each.p_correct)
+    overall = Scored.of(log, chances, scored_entries(log))
     return Evaluation(
-        _table(log, chances, free, whole),
+        _with_criteria(scores(overall), free.sum(keepdims=True)),
         _table(log, chances, free, log.skills, "skill"),
         None if by is None else _table(log, chances, free, log.ids(by, "by"), str(by)),
-        calibration(Scored.of(log, chances, scored_entries(log))),
+        calibration(overall),
     )
 
 
-def _table(log: Log, chances: Floats, free: Integers, groups: Ids, name: str | None = None) -> pl.DataFrame:
+def _table(log: Log, chances: Floats, free: Integers, groups: Ids, name: str) -> pl.DataFrame:
     names, codes = groups.names, groups.codes
     if not groups.complete:  # Rows without a value form a last group.
         names, codes = names.extend_constant(None, 1), np.where(codes == MISSING, len(names), codes)
+    if groups is not log.skills:  # A group has the parameters of all skills that occur in it.
+        owners, skills = np.divmod(numbered(codes * np.int64(len(free)) + log.skills.codes)[1], len(free))
+        free = np.bincount(owners, free[skills]).astype(np.int64)
     entries = scored_entries(log, codes)
-    table = scores(Scored.of(log, chances, entries), codes[entries], len(names))
-    pairs = pl.Series(codes.astype(np.int64) * len(free) + log.skills.codes).unique().to_numpy()
-    table = table.with_columns(parameters=np.bincount(pairs // len(free), free[pairs % len(free)]).astype(np.int64))
-    deviance = 2 * pl.col("log_loss") * pl.col("answers")
-    table = table.with_columns(
-        aic=deviance + 2 * pl.col("parameters"), bic=deviance + pl.col("parameters") * pl.col("answers").log()
+    table = _with_criteria(scores(Scored.of(log, chances, entries), codes[entries], len(names)), free)
+    return table.insert_column(0, names.alias(f"{name}_input" if name in table.columns else name)).filter(
+        pl.col("answers") > 0
     )
-    if name is not None:
-        table.insert_column(0, names.alias(f"{name}_input" if name in table.columns else name))
-    return table.filter(pl.col("answers") > 0)
+
+
+def _with_criteria(table: pl.DataFrame, parameters: Integers) -> pl.DataFrame:
+    deviance, count = 2 * pl.col("log_loss") * pl.col("answers"), pl.Series(parameters)
+    return table.with_columns(
+        parameters=count, aic=deviance + 2 * count, bic=deviance + pl.col("answers").log() * count
+    )
 
 
 def _free_parameters(model: Model, log: Log) -> Integers:

@@ -1,6 +1,6 @@
 """Scores of predictions, for any grouping of the answers."""
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import polars as pl
@@ -8,12 +8,13 @@ import polars as pl
 from knowtrace.core.errors import KnowtraceError
 from knowtrace.core.parameters import NO_EVIDENCE, RIGHT
 from knowtrace.kernels.arrays import Flags, Floats, Integers
-from knowtrace.kernels.grouping import sort_by_code
-from knowtrace.kernels.ranking import pairs_won
+from knowtrace.kernels.scoring import ANSWERS, BINS, RIGHTS, error_sums, pairs_won
 from knowtrace.logs.log import Log
 
 METRICS = ("rmse", "accuracy", "auc", "log_loss")
-BINS = 10
+
+Entries: TypeAlias = Integers | Flags | slice
+"""What picks some of a log's entries."""
 
 
 class Scored(NamedTuple):
@@ -23,26 +24,18 @@ class Scored(NamedTuple):
     right: Flags
 
     @classmethod
-    def of(cls, log: Log, chances: Floats, entries: Integers) -> "Scored":
+    def of(cls, log: Log, chances: Floats, entries: Entries) -> "Scored":
         return cls(chances[entries], log.outcomes[entries] == RIGHT)
 
-    def losses(self) -> tuple[Floats, Flags, Floats]:
-        """Each answer's squared error, whether it was called correctly, and its log loss."""
-        given = np.where(self.right, self.chances, 1.0 - self.chances)
-        return (1.0 - given) ** 2, (self.chances >= 0.5) == self.right, -np.log(given.clip(np.finfo(float).eps))
 
-    def bins(self) -> Integers:
-        return (self.chances * BINS).clip(max=BINS - 1).astype(np.int64)
-
-
-def scored_entries(log: Log, groups: Integers | None = None, among: Flags | None = None) -> Integers:
+def scored_entries(log: Log, groups: Integers | None = None, among: Flags | None = None) -> Entries:
     """The entries to score: those with evidence, and of a step's entries only one for each group."""
-    scored = log.outcomes != NO_EVIDENCE
-    entries = np.flatnonzero(scored if among is None else scored & among)
-    if not len(entries):
+    scored = log.outcomes != NO_EVIDENCE if among is None else (log.outcomes != NO_EVIDENCE) & among
+    if not scored.any():
         raise KnowtraceError(f"{log.source.name} has no right or wrong answers to score.")
     if log.leaders is None:
-        return entries
+        return slice(None) if scored.all() else scored
+    entries = np.flatnonzero(scored)
     steps = log.leaders[entries]
     return entries[pl.Series(steps if groups is None else steps << 32 | groups[entries]).is_first_distinct().to_numpy()]
 
@@ -50,26 +43,27 @@ def scored_entries(log: Log, groups: Integers | None = None, among: Flags | None
 @np.errstate(invalid="ignore", divide="ignore")
 def scores(scored: Scored, groups: Integers | None = None, count: int = 1) -> pl.DataFrame:
     """A row for each group. A score that does not exist, such as the AUC where all are right, is null."""
-    groups = np.zeros(len(scored.right), np.int32) if groups is None else groups.astype(np.int32, copy=False)
-    order, offsets = sort_by_code(groups, count)
-    answers = np.diff(offsets)
-    squared, called, loss, rights = (np.bincount(groups, values, count) for values in (*scored.losses(), scored.right))
-    excess = np.bincount(groups * np.int64(BINS) + scored.bins(), scored.chances - scored.right, count * BINS)
+    groups = np.empty(0, np.int32) if groups is None else groups.astype(np.int32, copy=False)
+    sums, excess = error_sums(*scored, groups, count)
+    answers, rights, squares, called, loss = sums.T
     columns = {
-        "answers": answers,
-        "rmse": np.sqrt(squared / answers),
+        "answers": (sizes := answers.astype(np.int64)),
+        "rmse": np.sqrt(squares / answers),
         "accuracy": called / answers,
-        "auc": pairs_won(scored.chances[order], scored.right[order], offsets) / (rights * (answers - rights)),
+        "auc": pairs_won(*scored, groups, sizes) / (rights * (answers - rights)),
         "log_loss": loss / answers,
-        "calibration_error": np.abs(excess).reshape(count, BINS).sum(axis=1) / answers,
+        "calibration_error": np.abs(excess).sum(axis=1) / answers,
     }
-    return pl.DataFrame(columns, nan_to_null=True)
+    return pl.DataFrame([pl.Series(name, values, nan_to_null=True) for name, values in columns.items()])
 
 
 def calibration(scored: Scored) -> pl.DataFrame:
     """For each tenth of the scale that has predictions: their mean, and the share that were right."""
-    bins = scored.bins()
-    answers, predicted, observed = (np.bincount(bins, values, BINS) for values in (None, *scored))
+    bins = np.empty(len(scored.right), np.int32)
+    np.multiply(scored.chances, BINS, out=bins, casting="unsafe")
+    sums, excess = error_sums(*scored, bins.clip(max=BINS - 1, out=bins), BINS)
+    answers, observed = sums[:, ANSWERS].astype(np.int64), sums[:, RIGHTS]
+    predicted = observed + excess.sum(axis=1)
     used = np.flatnonzero(answers)
     return pl.DataFrame({
         "low": used / BINS,

@@ -14,7 +14,7 @@ from knowtrace.core.progress import begin_stage
 from knowtrace.core.reading import ReadOptions
 from knowtrace.kernels.practice import Practice, plan
 from knowtrace.model import tracing
-from knowtrace.model.filtering import parameters_for, trace
+from knowtrace.model.filtering import Wanted, parameters_for, trace
 from knowtrace.model.model import Model, checked_model
 from knowtrace.model.variants import by_level, varied
 
@@ -102,7 +102,7 @@ def practice_left(
             raise KnowtraceError(f"{log.source.name} has no student {listed(absent)}.")
         log = log.take(log.students.names.is_in(wanted).to_numpy()[log.students.codes], "other students")
     parameters, seen = parameters_for(model, log.skills.names)
-    _, endings, _, states = trace(model, log, each=False)
+    _, endings, _, states = trace(model, log, Wanted.ENDINGS)
     table, order = tracing.mastery_table(log, endings, seen, threshold)
     codes = log.sequences.skills
     if (effects := model.effects) and states:  # Each student goes on at the level that is likeliest now.

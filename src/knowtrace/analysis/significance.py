@@ -1,15 +1,16 @@
 """How sure a comparison is: paired t-tests, and intervals from resampling students."""
 
+import functools
 import math
 
 import numpy as np
 
 from knowtrace.analysis.metrics import METRICS, Scored
 from knowtrace.kernels.arrays import Floats, Integers
-from knowtrace.kernels.ranking import pairs_won_by_each
+from knowtrace.kernels.codes import look_up
+from knowtrace.kernels.scoring import ANSWERS, MOST_GROUPS, RIGHTS, error_sums, pairs_won_by_group
 
 RESAMPLES = 1000
-_MOST_GROUPS = 1000
 
 
 def paired_t_test(differences: Floats) -> dict[str, float | int | None]:
@@ -23,33 +24,40 @@ def paired_t_test(differences: Floats) -> dict[str, float | int | None]:
     return {"pairs": pairs, "mean_difference": mean, "t": t, "p_value": float(2 * stdtr(pairs - 1, -abs(t)))}
 
 
+@functools.lru_cache(2)
+def _resamples(count: int, seed: int) -> Floats:
+    """[resample, group]: how often it was drawn."""
+    picks = (
+        np.random.default_rng([seed, 2]).integers(count, size=(RESAMPLES, count))
+        + count * np.arange(RESAMPLES)[:, None]
+    )
+    return np.bincount(picks.ravel(), minlength=picks.size).reshape(picks.shape).astype(np.float64)
+
+
 class Resampling:
     """One set of resamples, for all fits alike, so that their differences are paired.
 
-    Past 1,000 students, random groups of them are resampled. Such groups are independent too, so the intervals
+    Past about 1,000 students, random groups of them are resampled. Such groups are independent too, so the intervals
     mean the same, and their cost stops growing.
     """
 
     def __init__(self, students: Integers, seed: int) -> None:
         random = np.random.default_rng([seed, 1])
         present = np.bincount(students) > 0
-        self._count = min(int(present.sum()), _MOST_GROUPS)
-        self._groups = random.permutation(int(present.sum()))[present.cumsum() - 1][students] % self._count
-        picks = (
-            random.integers(self._count, size=(RESAMPLES, self._count)) + self._count * np.arange(RESAMPLES)[:, None]
-        )
-        self._weights = np.bincount(picks.ravel(), minlength=picks.size).reshape(picks.shape).astype(np.float64)
+        self._count = min(int(present.sum()), MOST_GROUPS)
+        self._groups = look_up(students, 0, random.permutation(int(present.sum()))[present.cumsum() - 1] % self._count)
+        self._weights = _resamples(self._count, seed)
 
     @np.errstate(invalid="ignore", divide="ignore")
     def scores(self, scored: Scored) -> dict[str, Floats]:
         """Each metric in each resample."""
-        won, right = pairs_won_by_each(*scored), scored.right
-        each = (*scored.losses(), right, ~right, won * right, won * ~right)
-        sums = np.array([np.bincount(self._groups, values, self._count) for values in each])
-        squared, called, loss, rights, wrongs, won_by_rights, won_by_wrongs = np.einsum(
+        errors = error_sums(*scored, self._groups, self._count)[0]
+        sums = np.hstack([errors, pairs_won_by_group(*scored, self._groups, self._count)]).T.copy()
+        answers, rights, squared, called, loss, won_by_wrongs, won_by_rights = np.einsum(
             "kg,rg->kr", sums, self._weights
         )
-        answers, (all_rights, all_wrongs, all_won) = rights + wrongs, sums[3:6].sum(axis=1)
+        all_answers, all_rights, all_won = sums[[ANSWERS, RIGHTS, -1]].sum(axis=1)
+        wrongs, all_wrongs = answers - rights, all_answers - all_rights
         # To first order (DeLong's), a resample's AUC needs only each answer's rank in the whole sample.
         auc = (
             won_by_rights / rights / all_wrongs

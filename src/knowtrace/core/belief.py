@@ -46,10 +46,11 @@ def update(
     total = if_known + if_unknown
     if total > 0.0:  # An answer that the parameters call impossible tells nothing.
         known, unknown = if_known / total, if_unknown / total
-        if known == 0.0 or unknown == 0.0:
+        if parked and (known == 0.0 or unknown == 0.0):
             parked = 0
     known, unknown = known * (1.0 - forget) + unknown * learn, unknown * (1.0 - learn) + known * forget
-
+    if not parked and known >= _FLOOR and known < 1.0 and unknown >= _FLOOR:
+        return known, unknown, parked
     least = known if known < unknown else unknown
     if 0.0 < least < _FLOOR:
         factor, parked = _LIFT, parked + 1

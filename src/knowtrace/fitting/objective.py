@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from knowtrace.core.errors import KnowtraceError, quoted
-from knowtrace.core.levels import FACTORS
+from knowtrace.core.levels import FACTORS, RESTART
 from knowtrace.core.parameters import Parameters
 from knowtrace.fitting.job import Job
 from knowtrace.fitting.options import DEFAULT_POOLING
@@ -168,6 +168,8 @@ class Objective:
         """
         slopes, bends = self.split(self(self.start)[1]), self.split(self.curvature(self.start) - self.precision)
         for term, precision in enumerate(self.split(self.precision).classes):
+            if self._places[term][1] == [RESTART]:  # The plain prior has adapted to first answers, which hides this.
+                continue
             sample = slice(None, None, precision.shape[1] // 4000 + 1)
             g, h = slopes.classes[term][:, None, sample], bends.classes[term][:, None, sample]
             widening = 1.0 + h * _SCALES[:, None] ** 2

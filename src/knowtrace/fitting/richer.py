@@ -18,7 +18,8 @@ from knowtrace.kernels.lbfgs import maximise
 from knowtrace.model.effects import Effects, Term
 from knowtrace.model.filtering import fresh_states, tables_for
 
-_GAIN_PER_ANSWER = 1e-5  # Smaller gains do not show in held-out scores.
+_GAINS_PER_ANSWER = 5e-5, 1e-5
+"""Where to stop, near the plain fit and far from it. On training folds, smaller gains did not show in the scores."""
 
 
 def estimate(job: Job) -> Estimates:
@@ -33,7 +34,7 @@ def estimate(job: Job) -> Estimates:
         if not far_from_plain:
             objective.choose_spreads()
     begin_stage("Fitting classes and ability")
-    tolerance = options.tolerance or _GAIN_PER_ANSWER * len(job.log)
+    tolerance = options.tolerance or _GAINS_PER_ANSWER[bool(far_from_plain)] * len(job.log)
     x, converged = maximise(objective, objective.curvature, objective.start, options.iterations, tolerance)
 
     v, problem, common = objective.split(x), objective.problem, objective.common

@@ -1,5 +1,6 @@
 """Steps the belief through every sequence."""
 
+from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,12 @@ from knowtrace.kernels.arrays import Flags, Floats, Integers
 from knowtrace.kernels.compiler import kernel
 from knowtrace.kernels.grouping import Sequences
 from knowtrace.kernels.threads import batches, in_threads
+
+
+class Wanted(IntEnum):
+    """Each includes those before it."""
+
+    ENDINGS, CHANCES, BELIEFS = range(3)
 
 
 class Beliefs(NamedTuple):
@@ -33,11 +40,13 @@ class Endings(NamedTuple):
 
 
 def run(
-    sequences: Sequences, parameters: Floats, each_answer: bool, carried: tuple[Floats, Flags] | None = None
+    sequences: Sequences, parameters: Floats, wanted: Wanted, carried: tuple[Floats, Flags] | None = None
 ) -> tuple[Beliefs, Endings]:
     """`parameters` is [skill, parameter]. `carried` has each sequence's belief, and whether it has yet to begin."""
     count, skills = len(sequences.starts) - 1, sequences.skills
-    each = Beliefs(*np.empty((3, len(sequences.rows) * each_answer)))
+    each = Beliefs(
+        *(np.empty(len(sequences.rows) * (wanted >= need)) for need in (Wanted.CHANCES, *[Wanted.BELIEFS] * 2))
+    )
     last = Endings(np.empty(count), *np.empty((2, count), np.int32))
     states, fresh = carried or (np.empty((0, 3)), np.empty(0, np.bool_))
 
@@ -78,12 +87,9 @@ def _filter(
             rights += outcomes[i] == RIGHT
             answers += outcomes[i] != NO_EVIDENCE
             if len(p_correct):
-                row = rows[i]
-                p_correct[row], known_before[row], known_after[row] = (
-                    chance_right(before, guess, slip),
-                    before,
-                    known,
-                )
+                p_correct[np.uint32(rows[i])] = chance_right(before, guess, slip)
+            if len(known_before):
+                known_before[np.uint32(rows[i])], known_after[np.uint32(rows[i])] = before, known
         last.known[sequence], last.rights[sequence], last.answers[sequence] = known, rights, answers
         if len(fresh):
             states[sequence, 0], states[sequence, 1], states[sequence, 2] = known, unknown, parked

@@ -77,21 +77,31 @@ def group(
 
 def sort_by_code(codes: Integers, size: int) -> tuple[Integers, Integers]:
     """The stable order of int32 codes below `size`, and where each code begins in it."""
-    rows, offsets = np.empty(len(codes), np.int32), np.zeros(size + 2, np.int64)
-    _counting_sort(codes, rows, offsets)
-    return rows, offsets[:-1]
+    parts = max(min(len(codes) // max(1 << 19, 16 * size), 64), 1)
+    cuts, rows, places = (
+        np.linspace(0, len(codes), parts + 1).astype(np.int64),
+        np.empty(len(codes), np.int32),
+        np.zeros((parts, size), np.int64),
+    )
+
+    def deal(into: Integers) -> None:
+        in_threads(lambda part: _deal(codes, cuts[part], cuts[part + 1], places[part], into), range(parts))
+
+    deal(rows[:0])
+    offsets = np.append(0, places.sum(axis=0).cumsum())
+    places[:] = offsets[:-1] + places.cumsum(axis=0) - places
+    deal(rows)
+    return rows, offsets
 
 
 @kernel
-def _counting_sort(codes: Integers, rows: Integers, offsets: Integers) -> None:
-    for row in range(len(codes)):
-        offsets[codes[row] + 2] += 1
-    for code in range(2, len(offsets)):
-        offsets[code] += offsets[code - 1]
-    for row in range(len(codes)):
-        slot = codes[row] + 1
-        rows[offsets[slot]] = row
-        offsets[slot] += 1
+def _deal(codes: Integers, first: int, stop: int, places: Integers, rows: Integers) -> None:
+    """Put each row at its code's next place; or, with empty `rows`, only count."""
+    for row in range(np.uint64(first), np.uint64(stop)):
+        code = np.uint32(codes[row])
+        if len(rows):
+            rows[np.uint64(places[code])] = row
+        places[code] += 1
 
 
 @kernel

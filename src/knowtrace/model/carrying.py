@@ -7,7 +7,7 @@ import numpy as np
 from knowtrace.core.errors import KnowtraceError
 from knowtrace.logs.log import Log
 from knowtrace.model.classes import last_values
-from knowtrace.model.filtering import Carried, fresh_states, trace
+from knowtrace.model.filtering import Carried, Wanted, fresh_states, trace
 from knowtrace.model.model import Model
 from knowtrace.model.stepping import WEIGHTS, State
 from knowtrace.model.tracer import Tracer, check_same_model
@@ -35,7 +35,7 @@ def carried_from(tracer: Tracer, model: Model, log: Log) -> Carried:
 
 def states_after(model: Model, log: Log) -> dict[str, State]:
     states = fresh_states(model.population, log)
-    known, rights, answers = (array.tolist() for array in trace(model, log, False, Carried(states, {})).last)
+    known, rights, answers = (array.tolist() for array in trace(model, log, Wanted.ENDINGS, Carried(states, {})).last)
     if model.effects:
         columns = {column: last_values(log, column).to_list() for column in model.effects.remembered}
         second = states.beliefs.tolist()

@@ -11,6 +11,7 @@ from knowtrace.core.parameters import NAMES, NO_EVIDENCE, RIGHT, Parameters
 from knowtrace.core.progress import begin_stage
 from knowtrace.kernels import filtering, richer
 from knowtrace.kernels.arrays import Flags, Floats, Integers
+from knowtrace.kernels.filtering import Wanted as Wanted
 from knowtrace.logs.log import Log
 from knowtrace.model.classes import classes_in
 from knowtrace.model.effects import Effects, Term, slot_of
@@ -50,13 +51,13 @@ def fresh_states(population: Sequence[float], log: Log) -> richer.States:
     return richer.States(np.zeros((count, 3 * len(population))), np.ones(count, np.bool_), weights)
 
 
-def trace(model: "Model", log: Log, each: bool = True, carried: Carried | None = None) -> Traced:
-    """Without `each`, only the endings may be filled in. The `carried` states are brought up to date."""
+def trace(model: "Model", log: Log, wanted: Wanted = Wanted.BELIEFS, carried: Carried | None = None) -> Traced:
+    """What is not `wanted` may be left empty. The `carried` states are brought up to date."""
     begin_stage("Tracing")
     parameters, sequences = parameters_for(model, log.skills.names)[0], log.sequences
     states = carried.states if carried else None
     if model.effects is None:
-        return Traced(*filtering.run(sequences, parameters, each, states and states[:2]), None, states)
+        return Traced(*filtering.run(sequences, parameters, wanted, states and states[:2]), None, states)
     states, timeline = states or fresh_states(model.population, log), log.timeline
     classes, known = class_codes(model.effects, log, carried.earlier if carried else {})
     beliefs = richer.beliefs(timeline, classes, tables_for(model.effects, log.skills.names, parameters), states)

@@ -31,6 +31,10 @@ class SkillMastery(NamedTuple):
     mastered: bool
 
 
+def first_standing(prior: float) -> tuple[float, float, int, int, int]:
+    return prior, 1.0 - prior, 0, 0, 0
+
+
 def skill_mastery(skill: str, standing: Sequence[Any], threshold: float) -> SkillMastery:
     known = standing[KNOWN]
     return SkillMastery(skill, standing[ANSWERS], known, known >= threshold and standing[RIGHTS] > 0)
@@ -62,7 +66,7 @@ class Stepper:
         total = before = 0.0
         for skill in skills:
             prior, learn, forget, guess, slip = self.parameters.get(skill, self._pooled)
-            before, unknown, parked, rights, answers = state.get(skill) or (prior, 1.0 - prior, 0, 0, 0)
+            before, unknown, parked, rights, answers = state.get(skill) or first_standing(prior)
             belief = update(before, unknown, parked, outcome, learn, forget, guess, slip)
             state[skill] = (*belief, rights + (outcome == RIGHT), answers + (outcome != NO_EVIDENCE))
             total += chance_right(before, guess, slip)

@@ -13,7 +13,16 @@ from knowtrace.core.files import FilePath, file_errors, replacing
 from knowtrace.core.parameters import NO_EVIDENCE
 from knowtrace.core.reading import ReadOptions
 from knowtrace.model.model import Model, checked_model
-from knowtrace.model.stepping import KNOWN, WEIGHTS, SkillMastery, State, Stepper, mastery_of, skill_mastery
+from knowtrace.model.stepping import (
+    KNOWN,
+    WEIGHTS,
+    SkillMastery,
+    State,
+    Stepper,
+    first_standing,
+    mastery_of,
+    skill_mastery,
+)
 
 FORMAT, VERSION = "knowtrace-state", 1
 
@@ -38,7 +47,11 @@ class Tracer:
     def __init__(self, model: Model, threshold: float | None = None) -> None:
         self.model, self.threshold = checked_model(model), model.threshold_or(threshold)
         self._stepper, self._lock = Stepper(model), threading.Lock()
-        self._plain = {} if model.effects else {skill: tuple(p[1:]) for skill, p in self._stepper.parameters.items()}
+        self._plain = (
+            {}
+            if model.effects
+            else {skill: (*p[1:], first_standing(p.prior)) for skill, p in self._stepper.parameters.items()}
+        )
         self._students: dict[str, State] = {}
 
     def observe(
@@ -53,12 +66,12 @@ class Tracer:
             item: the question, for a model with item effects.
             context: the value of each other column that the model's parameters vary with.
         """
-        try:  # The usual case, a plain model and a skill that the student has met, takes no detour.
-            learn, forget, guess, slip = self._plain[skill]
+        try:  # The usual case, a plain model and a student who has answered before, takes no detour.
+            learn, forget, guess, slip, first = self._plain[skill]
             outcome, right, answered = _OUTCOMES[correct]
             with self._lock:
                 state = self._students[student]
-                before, unknown, parked, rights, answers = state[skill]
+                before, unknown, parked, rights, answers = state.get(skill, first)
                 known, unknown, parked = update(before, unknown, parked, outcome, learn, forget, guess, slip)
                 state[skill] = known, unknown, parked, rights + right, answers + answered
         except (KeyError, TypeError):

@@ -18,7 +18,7 @@ from knowtrace.logs.log import Log
 from knowtrace.logs.read import as_log
 from knowtrace.logs.tables import Added
 from knowtrace.model.carrying import carried_from
-from knowtrace.model.filtering import parameters_for, trace
+from knowtrace.model.filtering import Wanted, parameters_for, trace
 
 if TYPE_CHECKING:
     from knowtrace.model.model import Model
@@ -103,7 +103,7 @@ def mastery(model: "Model", data: Any, threshold: float, options: Mapping[str, A
             "there. Lower the threshold, or fit without forgetting.",
             *(threshold, counted(len(beyond), "skill"), listed(beyond, 3)),
         )
-    return mastery_table(log, trace(model, log, each=False).last, seen, threshold)[0]
+    return mastery_table(log, trace(model, log, Wanted.ENDINGS).last, seen, threshold)[0]
 
 
 def mastery_table(log: Log, endings: filtering.Endings, seen: Flags, threshold: float) -> tuple[pl.DataFrame, Integers]:

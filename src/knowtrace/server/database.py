@@ -1,7 +1,7 @@
 """The service's tables, and connections to them. SQLite and PostgreSQL differ only in this file."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -61,13 +61,17 @@ class Database:
         self._engine = sa.create_engine(
             address,
             hide_parameters=True,
+            paramstyle="qmark" if self.is_sqlite else "format",
             pool_pre_ping=not self.is_sqlite,
             pool_timeout=_PATIENCE,
             connect_args=waiting,
         )
         sa.event.listen(self._engine, "connect", self._configure)
         insert = (sqlite.insert if self.is_sqlite else postgresql.insert)(states)
-        self.put_states = insert.on_conflict_do_update(index_elements=["key"], set_={"value": insert.excluded.value})
+        upsert = insert.on_conflict_do_update(index_elements=["key"], set_={"value": insert.excluded.value})
+        # Compiled once and given plain tuples, which takes half the time of binding each row by name.
+        self._put_states = str(upsert.compile(self._engine))
+        self._add_answers = str(answers.insert().inline().compile(self._engine, column_keys=answers.c.keys()[1:]))
         self._prepare(create)
 
     def _configure(self, connection: Any, _: Any) -> None:
@@ -124,6 +128,15 @@ class Database:
             if connection.execute(_LOCK).rowcount != 1:
                 raise UnavailableError(f"A later knowtrace has upgraded the database {self.name}.")
             yield connection
+
+    def put_states(self, connection: sa.Connection, rows: Sequence[tuple[str, str]]) -> None:
+        if rows:
+            connection.exec_driver_sql(self._put_states, rows)
+
+    def add_answers(self, connection: sa.Connection, rows: Sequence[tuple[Any, ...]]) -> None:
+        """Each row has the table's columns from `id` on."""
+        if rows:
+            connection.exec_driver_sql(self._add_answers, rows)
 
     def scrub(self) -> None:
         """Empty SQLite's write-ahead log, which still holds what was just erased."""

@@ -35,7 +35,6 @@ _HISTORY = (
     .where(answers.c.student.in_(sa.bindparam("keys")))
     .order_by(answers.c.student, answers.c.time, answers.c.arrival)
 )
-_INSERT, _ROW = answers.insert(), (*Answer._fields, "time", "p_correct", "model")
 _STUDENTS_AT_ONCE = 200
 
 
@@ -43,7 +42,7 @@ class ConflictError(KnowtraceError):
     """An id that is stored with other content."""
 
 
-@dataclass
+@dataclass(slots=True)
 class _Student:
     state: State = field(default_factory=dict)
     latest: float = -float("inf")
@@ -66,20 +65,13 @@ def stored_answers(connection: sa.Connection, ids: Iterable[str]) -> dict[str, t
     return {row[0]: tuple(row) for row in _rows(connection, _STORED, ids)}
 
 
-def insert_answers(connection: sa.Connection, rows: Sequence[tuple[Any, ...]]) -> None:
-    """Each row is an answer's fields, then time, p_correct and model."""
-    if rows:
-        connection.execute(_INSERT, [dict(zip(_ROW, row, strict=True)) for row in rows])
-
-
 def mark_for_replay(database: Database, connection: sa.Connection, students: Collection[str]) -> None:
     if students:
         latest = sa.select(answers.c.student, sa.func.max(answers.c.time)).where(
             answers.c.student.in_(sa.bindparam("keys"))
         )
         heads = _rows(connection, latest.group_by(answers.c.student), students)
-        rows = [{"key": name + JOINER, "value": json.dumps([None, at, None])} for name, at in heads]
-        connection.execute(database.put_states, rows)
+        database.put_states(connection, [(name + JOINER, json.dumps([None, at, None])) for name, at in heads])
 
 
 def _span(student: str) -> dict[str, str]:
@@ -135,7 +127,7 @@ class Store:
                 p_correct = stored[-2]
             student.current = student.current and p_correct is not None
             replies.append(self._reply(student, own, p_correct) if student.current else None)
-        insert_answers(connection, rows)
+        self.database.add_answers(connection, rows)
         if behind := [name for name, student in students.items() if not student.current]:
             chances: dict[str, float | None] = dict.fromkeys(answer.id for answer in accepted)
             students |= self._replayed(connection, behind, chances)
@@ -171,12 +163,11 @@ class Store:
 
     def _save(self, connection: sa.Connection, students: dict[str, _Student]) -> None:
         rows = [
-            {"key": f"{name}{JOINER}{skill}", "value": to_json(value).decode()}
+            (f"{name}{JOINER}{skill}", to_json(value).decode())
             for name, own in students.items()
             for skill, value in (own.state | {WEIGHTS: (self._model, own.latest, own.state.get(WEIGHTS))}).items()
         ]
-        if rows:
-            connection.execute(self.database.put_states, rows)
+        self.database.put_states(connection, rows)
 
     def _replayed(
         self, connection: sa.Connection, names: Iterable[str], chances: dict[str, float | None]

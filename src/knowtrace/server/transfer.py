@@ -14,7 +14,7 @@ from knowtrace.logs.log import Log
 from knowtrace.server import answers as limits
 from knowtrace.server.answers import JOINER, Answer, context_json
 from knowtrace.server.database import Database, answers
-from knowtrace.server.store import insert_answers, mark_for_replay, stored_answers
+from knowtrace.server.store import mark_for_replay, stored_answers
 
 ANSWER_ID = "answer_id"
 _EXPORTED = {"student": str, "skill": str, "correct": int, "item": str, "order": float, "step": int, ANSWER_ID: str}
@@ -58,7 +58,7 @@ def import_log(database: Database, log: Log, context: Sequence[str]) -> tuple[in
                 if known[answer.id] is answer:
                     rows.append((*answer, answer.sent_time, None, None))
                     students.add(answer.student)
-            insert_answers(connection, rows)
+            database.add_answers(connection, rows)
             new += len(rows)
             advance_progress(part.height)
         mark_for_replay(database, connection, students)
