@@ -1,6 +1,8 @@
 """Every function and command on simulated logs of awkward shapes, at two sizes, to find what grows too fast."""
 
 import functools
+import gc
+import logging
 from collections.abc import Callable
 from typing import Any
 
@@ -94,6 +96,8 @@ def commands(scratch: Any) -> dict[str, list[Any]]:
 
 
 def sweep(settings: Any) -> None:
+    logging.getLogger("knowtrace").setLevel(logging.ERROR)
+    gc.freeze()  # Else the larger size alone would pay for searching the benchmark's own imports for garbage.
     taken: dict[str, dict[str, list[float]]] = {}
     for shape, make in SHAPES.items():
         for size in SIZES:

@@ -15,6 +15,7 @@ from knowtrace.core.version import __version__
 
 if TYPE_CHECKING:
     from knowtrace import plot as plot
+    from knowtrace import spark as spark
     from knowtrace.analysis.attention import attention
     from knowtrace.analysis.audit import audit, repair
     from knowtrace.analysis.comparison import compare

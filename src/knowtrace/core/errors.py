@@ -14,6 +14,10 @@ class NotAModelError(KnowtraceError):
     """A file that is something else altogether, rather than a damaged model."""
 
 
+class NoAnswersError(KnowtraceError):
+    """A log none of whose rows can be used."""
+
+
 def printable(text: str) -> str:
     """Users' text with control characters spelled out, so that it cannot steer a terminal."""
     return _CONTROL.sub(lambda found: found[0].encode("unicode_escape").decode(), text)

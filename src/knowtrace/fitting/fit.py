@@ -13,7 +13,7 @@ from knowtrace.core.progress import begin_stage
 from knowtrace.core.reading import ReadOptions
 from knowtrace.fitting import auto, em, grid, richer, skt, spectral
 from knowtrace.fitting import intervals as uncertainty
-from knowtrace.fitting.job import Estimates, Job
+from knowtrace.fitting.job import Estimates, Job, problem_of
 from knowtrace.fitting.limits import check_named_skills, limits_and_priors
 from knowtrace.fitting.options import OPTION_NAMES, Options, checked_options
 from knowtrace.kernels import box
@@ -24,6 +24,7 @@ from knowtrace.logs.log import Log
 from knowtrace.logs.read import as_log
 from knowtrace.model.columns import COLUMNS, INTERVALS, with_parameters
 from knowtrace.model.model import Model
+from knowtrace.model.tracing import matched_parameters
 
 _ESTIMATORS: dict[str, Callable[[Job], Estimates]] = {
     "auto": auto.estimate,
@@ -103,12 +104,22 @@ def log_to_fit(data: Any, options: Options, read_options: Mapping[str, Any]) -> 
 
 
 def fit_log(log: Log, options: Options) -> Model:
-    begin_stage("Grouping")
-    job, sequences = Job(log, options), log.sequences
-    answers = np.diff(sequences.skill_offsets) - sequences.count_by_skill(NO_EVIDENCE)
-    if not answers.any():
-        raise KnowtraceError(f"{log.source.name} holds no right or wrong answers, only practice without evidence (-1).")
+    if options.start:
+        matched_parameters(options.start, log)
+    return completed(fit_job(Job(log, options)), options, log.source.name)
 
+
+def completed(model: Model, options: Options, source: str) -> Model:
+    """The last steps, which need all skills."""
+    if not any(model.columns["answers"]):
+        raise KnowtraceError(f"{source} holds no right or wrong answers, only practice without evidence (-1).")
+    return _with_kept_skills(model, options.start, options) if options.start and options.keep_skills else model
+
+
+def fit_job(job: Job) -> Model:
+    begin_stage("Grouping")
+    log, options, sequences = job.log, job.options, job.log.sequences
+    answers = np.diff(sequences.skill_offsets) - sequences.count_by_skill(NO_EVIDENCE)
     estimate = richer.estimate if options.is_richer else _ESTIMATORS[options.method]
     parameters, pooled, statuses, log_likelihoods, details, effects = estimate(job)
     if log_likelihoods is None:
@@ -130,7 +141,7 @@ def fit_log(log: Log, options: Options) -> Model:
         "status": statuses,
         **_interval_columns(job, parameters),
     }
-    model = Model(
+    return Model(
         columns,
         Parameters(*pooled.tolist()),
         options.threshold,
@@ -140,7 +151,6 @@ def fit_log(log: Log, options: Options) -> Model:
         details,
         effects,
     )
-    return _with_kept_skills(model, options.start, job) if options.start and options.keep_skills else model
 
 
 _NAME_LISTS = [", ".join(name for i, name in enumerate(NAMES) if bits >> i & 1) or None for bits in range(32)]
@@ -157,14 +167,14 @@ def _interval_columns(job: Job, parameters: Floats) -> dict[str, list[Any]]:
     }
 
 
-def _with_kept_skills(model: Model, start: Model, job: Job) -> Model:
+def _with_kept_skills(model: Model, start: Model, options: Options) -> Model:
     """Add the start's other skills, moved only where this fit's options rule their parameters out."""
     fitted = set(model.skills)
     rows = [row for row, skill in enumerate(start.skills) if skill not in fitted]
     kept: dict[str, Any] = {name: [start.columns[name][row] for row in rows] for name in COLUMNS} | {
         "status": [status.KEPT] * len(rows)
     }
-    problem, old = job.problem(kept["skill"]), np.array([kept[name] for name in NAMES]).T
+    problem, old = problem_of(options, kept["skill"]), np.array([kept[name] for name in NAMES]).T
     moved = box.project(problem.limits, problem.ceiling, old)[0]
     far = np.flatnonzero(np.abs(moved - old).max(axis=1) > 1e-12).tolist()
     kept = with_parameters(kept, {row: Parameters(*moved[row].tolist()) for row in far}, status.KEPT)

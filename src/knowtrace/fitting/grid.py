@@ -11,7 +11,6 @@ from knowtrace.core.parameters import GUESS, LEARN, SLIP
 from knowtrace.core.progress import advance_progress, begin_stage
 from knowtrace.core.region import learn_limit_line
 from knowtrace.fitting.job import Estimates, Job
-from knowtrace.fitting.pooled import even_sample
 from knowtrace.kernels.arrays import Flags, Floats, Integers
 from knowtrace.kernels.box import HIGH
 from knowtrace.kernels.grouping import Sequences
@@ -26,11 +25,7 @@ _GUESSES_AT_BEST = 32
 def estimate(job: Job) -> Estimates:
     sequences, problem, ceiling = job.log.sequences, job.problem(job.skills), job.options.ceiling
     sizes = np.diff(sequences.skill_offsets)
-    # None stands for all skills together.
-    tasks: list[tuple[Sequences, int, Floats, str | None]] = [
-        (even_sample(job.log), 0, job.problem([None]).limits[0], None)
-    ]
-    tasks += [(sequences, k, problem.limits[k], job.skills[k]) for k in np.argsort(-sizes, kind="stable").tolist()]
+    tasks = [(sequences, k, problem.limits[k], job.skills[k]) for k in np.argsort(-sizes, kind="stable").tolist()]
 
     def search(task: tuple[Sequences, int, Floats, str | None]) -> tuple[str | None, tuple[Floats, str]]:
         source, index, limits, skill = task
@@ -52,9 +47,10 @@ def estimate(job: Job) -> Estimates:
         return skill, (best, status.ON_BOUND if at_end else status.CONVERGED)
 
     begin_stage("Searching", len(job.log))
+    pooled = job.pooled(lambda sample: search((sample, 0, job.problem([None]).limits[0], None))[1][0])
     found = dict(in_threads(search, tasks))
     parameters, statuses = zip(*(found[skill] for skill in job.skills), strict=True)
-    return Estimates(np.array(parameters), found[None][0], list(statuses))
+    return Estimates(np.array(parameters), pooled, list(statuses))
 
 
 def _axis(grid: Floats, low: float, high: float) -> Floats:

@@ -9,8 +9,7 @@ from knowtrace.kernels import ascent
 from knowtrace.kernels.arrays import Floats
 from knowtrace.kernels.climb import bfgs, climb
 from knowtrace.kernels.grouping import Sequences
-from knowtrace.kernels.tree import COUNT, EXAMPLE, grow_all
-from knowtrace.logs.log import Log
+from knowtrace.kernels.tree import grow_all
 
 TYPICAL = np.array(Parameters(prior=0.5, learn=0.12, forget=0.02, guess=0.3, slip=0.15))
 """What a log with next to no answers is taken to be like."""
@@ -27,32 +26,12 @@ SPREAD_STARTS = np.array([
 ]).T  # fmt: skip
 """[parameter, lane]"""
 
-_SAMPLE_ANSWERS = 1 << 15
-_FEWEST_SEQUENCES = 256
-_LONGEST_SEQUENCE = 1000
-
 
 def pooled_fit(job: Job) -> Floats:
-    sample = even_sample(job.log)
-    problem = pulled_toward(job.problem([None]), TYPICAL, DEFAULT_POOLING)._replace(tolerance=1e-4, iterations=200)
-    winners = Winners(1)
-    climb(bfgs, ascent.STATE, sample, grow_all(sample), problem, SPREAD_STARTS[None], winners.collect)
-    return winners.parameters[0]
+    def of_sample(sample: Sequences) -> Floats:
+        problem = pulled_toward(job.problem([None]), TYPICAL, DEFAULT_POOLING)._replace(tolerance=1e-4, iterations=200)
+        winners = Winners(1)
+        climb(bfgs, ascent.STATE, sample, grow_all(sample), problem, SPREAD_STARTS[None], winners.collect)
+        return winners.parameters[0]
 
-
-def even_sample(log: Log) -> Sequences:
-    """Every k-th sequence, as one skill. A weak pull needs no more, and the whole log would double the work.
-
-    They are taken in the trees' sorted order, which spreads the sample evenly over skills and patterns, and
-    does not depend on the order of the rows.
-    """
-    sequences = log.sequences
-    by_skill = sorted(zip(sequences.batches, log.forests, strict=True), key=lambda pair: pair[0].start)
-    counts, examples = (np.concatenate([forest.paths[:, i] for _, forest in by_skill]) for i in (COUNT, EXAMPLE))
-    total = len(sequences.starts) - 1
-    size = min(total, max(_FEWEST_SEQUENCES, total * _SAMPLE_ANSWERS // len(sequences.outcomes)))
-    picked = examples[np.searchsorted(counts.cumsum(), (2 * np.arange(size) + 1) * total // (2 * size), side="right")]
-    lengths = np.minimum(sequences.starts[picked + 1] - sequences.starts[picked], _LONGEST_SEQUENCE)
-    starts = np.concatenate([[0], lengths.cumsum()])
-    positions = np.arange(starts[-1]) + np.repeat(sequences.starts[picked] - starts[:-1], lengths)
-    return Sequences(sequences.outcomes[positions], sequences.rows[positions], starts, np.array([0, size]))
+    return job.pooled(of_sample)

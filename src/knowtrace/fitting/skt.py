@@ -4,7 +4,6 @@ import numpy as np
 import polars as pl
 
 from knowtrace.fitting.job import Estimates, Job
-from knowtrace.fitting.pooled import even_sample
 from knowtrace.fitting.representation import all_moments, read_off, represent, settle
 from knowtrace.kernels.arrays import Floats, Integers
 from knowtrace.kernels.basis import scan
@@ -16,9 +15,9 @@ from knowtrace.model.psr import PSR
 
 
 def estimate(job: Job) -> Estimates:
-    design, sample = Design(job.options.past, job.options.future, padded=True), even_sample(job.log)
+    design = Design(job.options.past, job.options.future, padded=True)
     parameters, statuses, learned = _fit(job.log.sequences, job.log.forests, job.problem(job.skills), design)
-    pooled = _fit(sample, grow_all(sample), job.problem([None]), design)[0][0]
+    pooled = job.pooled(lambda sample: _fit(sample, grow_all(sample), job.problem([None]), design)[0][0])
     return Estimates(parameters, pooled, statuses, details={"psr": dict(zip(job.skills, learned, strict=True))})
 
 

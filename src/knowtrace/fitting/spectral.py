@@ -7,7 +7,6 @@ states. That replaces the search of Falakmasir et al.
 import numpy as np
 
 from knowtrace.fitting.job import Estimates, Job
-from knowtrace.fitting.pooled import even_sample
 from knowtrace.fitting.representation import all_moments, inside_unit_interval, read_off, represent, settle
 from knowtrace.kernels import box
 from knowtrace.kernels.arrays import Flags, Floats
@@ -18,13 +17,17 @@ from knowtrace.kernels.tree import Forest, grow_all
 
 
 def estimate(job: Job) -> Estimates:
-    past, sample = job.options.past, even_sample(job.log)
-    parameters, statuses = spectral_fit(job.log.sequences, job.log.forests, job.problem(job.skills), past)
-    return Estimates(parameters, spectral_fit(sample, grow_all(sample), job.problem([None]), past)[0][0], statuses)
+    def of_sample(sample: Sequences) -> Floats:
+        return spectral_fit(sample, grow_all(sample), job.problem([None]), job.options.past)[0][0]
+
+    parameters, statuses = spectral_fit(job.log.sequences, job.log.forests, job.problem(job.skills), job.options.past)
+    return Estimates(parameters, job.pooled(of_sample), statuses)
 
 
-def spectral_fit(sequences: Sequences, forests: list[Forest], problem: Problem, past: int) -> tuple[Floats, list[str]]:
-    moments = all_moments(sequences, forests, Design(past, future=1, padded=False))
+def spectral_fit(
+    sequences: Sequences, forests: list[Forest], problem: Problem, past: int, rough: bool = False
+) -> tuple[Floats, list[str]]:
+    moments = all_moments(sequences, forests, Design(past, future=1, padded=False, rough=rough))
     return settle(*extract(moments, problem.limits), moments.positions, sequences, problem)
 
 

@@ -13,10 +13,9 @@ from knowtrace.kernels.grouping import Sequences
 from knowtrace.kernels.lanes import empty_vectors, local_vectors, splat, vectors
 from knowtrace.kernels.likelihood import TOTALS, Workspace, sum_blocks, workspace
 from knowtrace.kernels.threads import in_threads
-from knowtrace.kernels.tree import Forest
+from knowtrace.kernels.tree import Forest, is_large
 
-_LARGE_BLOCKS = 8
-_BLOCKS_PER_TASK = 2
+_BLOCKS_PER_TASK = 1
 
 
 class Problem(NamedTuple):
@@ -94,10 +93,6 @@ def climb(
     in_threads(climb_batch, [task for task in tasks if not is_large(task[1])])
 
 
-def is_large(forest: Forest) -> bool:
-    return len(forest.skill_blocks) == 2 and len(forest.blocks) > _LARGE_BLOCKS
-
-
 def sum_in_threads(forest: Forest, parameters: Floats) -> Floats:
     """One pass over a forest of one skill. The parts are added in a fixed order, whoever computed them."""
     blocks = len(forest.blocks) - 1
@@ -118,7 +113,10 @@ def totals_at(sequences: Sequences, forests: list[Forest], parameters: Floats) -
 
     def sum_batch(task: tuple[range, Forest]) -> None:
         part, forest = slice(task[0].start, task[0].stop), task[1]
-        _sum_skills(forest, aligned[part], totals[part], workspace(forest))
+        if is_large(forest):
+            totals[part] = sum_in_threads(forest, aligned[part.start])
+        else:
+            _sum_skills(forest, aligned[part], totals[part], workspace(forest))
 
     in_threads(sum_batch, list(zip(sequences.batches, forests, strict=True)))
     return totals

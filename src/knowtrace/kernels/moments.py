@@ -19,7 +19,7 @@ from knowtrace.kernels.arrays import Floats, Integers
 from knowtrace.kernels.compiler import inner, kernel
 from knowtrace.kernels.grouping import Sequences
 from knowtrace.kernels.lanes import WIDTH, empty_vectors, mask_of, offset, splat, vectors, where
-from knowtrace.kernels.tree import COUNT, EXAMPLE, FIRST_PATH, Forest
+from knowtrace.kernels.tree import COUNT, EXAMPLE, FIRST_PATH, Forest, is_large
 
 BLANK, WRONG, RIGHT = 0, 1, 2  # An outcome plus 1.
 LEAD_INS = 4
@@ -36,6 +36,8 @@ class Design(NamedTuple):
     padded: bool
     """True pads each sequence's end with dummies, as the paper does. False weights for stopping instead."""
     ridge: float = 5.0
+    rough: bool = False
+    """True takes an even sample of a very large skill, which is enough for a start."""
 
 
 class Moments(NamedTuple):
@@ -62,7 +64,11 @@ class Windows(NamedTuple):
 
 def gather(sequences: Sequences, forest: Forest, design: Design) -> tuple[Moments, Windows]:
     skills, pasts, futures = len(forest.skill_blocks) - 1, 1 + 2 * design.past, 1 + design.future
-    examples, counts = forest.paths[:, EXAMPLE].astype(np.int64), forest.paths[:, COUNT].astype(np.float64)
+    stride = len(forest.blocks) // 2 if design.rough and is_large(forest) else 1
+    examples, counts = (
+        forest.paths[::stride, EXAMPLE].astype(np.int64),
+        forest.paths[::stride, COUNT].astype(np.float64),
+    )
     most = int((sequences.starts[examples + 1] - sequences.starts[examples]).sum()) + len(examples)
     windows = Windows(np.empty(most, np.int64), np.empty(most), np.empty(skills + 1, np.int64))
     moments = Moments(
@@ -72,7 +78,7 @@ def gather(sequences: Sequences, forest: Forest, design: Design) -> tuple[Moment
         np.zeros((skills, LEAD_INS, 2)),
     )
     _count_windows(
-        sequences.outcomes, sequences.starts, examples, counts, forest.blocks[forest.skill_blocks, FIRST_PATH],
+        sequences.outcomes, sequences.starts, examples, counts, -(-forest.blocks[forest.skill_blocks, FIRST_PATH] // stride),
         design, np.full(1 << _CACHE_BITS, -1, np.int32), windows, moments.firsts,
     )  # fmt: skip
     width = -(-pasts // WIDTH) - (-4 * futures // WIDTH)

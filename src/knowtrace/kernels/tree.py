@@ -45,6 +45,11 @@ class Forest(NamedTuple):
     """The most words in one path."""
 
 
+def is_large(forest: Forest) -> bool:
+    """Whether it is one skill with work enough for several threads."""
+    return len(forest.skill_blocks) == 2 and len(forest.blocks) > 8
+
+
 def grow_all(sequences: Sequences) -> list[Forest]:
     """A forest for each of `sequences.batches`."""
     return in_threads(lambda skills: grow(sequences, skills), sequences.batches)

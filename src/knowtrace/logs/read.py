@@ -7,7 +7,7 @@ from typing import Any, Unpack
 import numpy as np
 import polars as pl
 
-from knowtrace.core.errors import KnowtraceError, listed
+from knowtrace.core.errors import KnowtraceError, NoAnswersError, listed
 from knowtrace.core.progress import begin_stage
 from knowtrace.core.reading import ReadOptions
 from knowtrace.logs.columns import read_columns
@@ -75,7 +75,7 @@ def as_log(
             if reasons
             else "it has only a header. Export it again"
         )
-        raise KnowtraceError(f"{source.name} holds no answers: {cause}.")
+        raise NoAnswersError(f"{source.name} holds no answers: {cause}.")
     log = without_repeats(log) if has_steps else log
     return only_first_tries(log) if first_tries else log
 

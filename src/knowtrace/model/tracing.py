@@ -32,10 +32,14 @@ def log_for(model: "Model", data: Any, options: Mapping[str, Any], items: bool =
 
 def matched_parameters(model: "Model", log: Log) -> tuple[Floats, Flags]:
     """As `parameters_for`, but a log that shares no skill with the model is refused."""
-    parameters, seen = parameters_for(model, log.skills.names)
+    return matched_skills(model, log.skills.names, log.source.name)
+
+
+def matched_skills(model: "Model", skills: pl.Series, source: str) -> tuple[Floats, Flags]:
+    parameters, seen = parameters_for(model, skills)
     if not seen.any():
         raise KnowtraceError(
-            f"{log.source.name} has none of the model's skills: it has {listed(log.skills.names, 3)}, and the model "
+            f"{source} has none of the model's skills: it has {listed(skills, 3)}, and the model "
             f"{listed(model.columns['skill'], 3)}. Check that it is the right file, and the right skill column."
         )
     return parameters, seen
@@ -47,9 +51,12 @@ def step_means(log: Log, values: Floats) -> Floats:
     return np.bincount(leaders, values)[leaders] / np.bincount(leaders)[leaders]
 
 
-def predictions(model: "Model", log: Log, state: "Tracer | None" = None) -> dict[str, Any]:
-    """The columns that `predict` adds. The entries of one step share one prediction, their mean."""
-    skills_seen = matched_parameters(model, log)[1]
+def predictions(model: "Model", log: Log, state: "Tracer | None" = None, whole: bool = True) -> dict[str, Any]:
+    """The columns that `predict` adds. The entries of one step share one prediction, their mean.
+
+    Only a `whole` log is refused for having none of the model's skills.
+    """
+    skills_seen = (matched_parameters(model, log) if whole else parameters_for(model, log.skills.names))[1]
     traced = trace(model, log, carried=None if state is None else carried_from(state, model, log))
     seen = np.ones(len(log), np.bool_) if skills_seen.all() else skills_seen[log.skills.codes]
     return traced.each._asdict() | {
