@@ -1,7 +1,5 @@
 """The default method: penalised maximum likelihood, by BFGS from several starts. It uses no random numbers."""
 
-import operator
-
 import numpy as np
 
 from knowtrace.core.progress import begin_stage
@@ -10,7 +8,6 @@ from knowtrace.fitting.pooled import SPREAD_STARTS, pooled_fit
 from knowtrace.fitting.spectral import spectral_fit
 from knowtrace.kernels import ascent
 from knowtrace.kernels.climb import bfgs, climb
-from knowtrace.kernels.threads import in_threads
 
 _SPECTRAL_PAST = 4  # Enough for a start, at a fraction of the work of the usual 10.
 
@@ -18,9 +15,8 @@ _SPECTRAL_PAST = 4  # Enough for a start, at a fraction of the work of the usual
 def estimate(job: Job) -> Estimates:
     sequences, forests, problem = job.log.sequences, job.log.forests, job.problem(job.skills)
     starts = np.tile(SPREAD_STARTS, (len(job.skills), 1, 1))
-    # The pooled fit keeps one thread busy, which leaves the others free for the spectral start.
-    tasks = [lambda: pooled_fit(job), lambda: spectral_fit(sequences, forests, problem, _SPECTRAL_PAST, rough=True)[0]]
-    pooled, starts[:, :, -1] = in_threads(operator.call, tasks, len(job.log) > 1 << 15)
+    pooled = pooled_fit(job)
+    starts[:, :, -1] = spectral_fit(sequences, forests, problem, _SPECTRAL_PAST, rough=True)[0]
     starts[:, :, 0], problem = pooled, pulled_toward(problem, pooled, job.options.pooling)
     if given := job.given_starts():
         parameters, seen = given

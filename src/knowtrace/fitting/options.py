@@ -23,7 +23,7 @@ _BY_LIKELIHOOD = {
 }
 _RICHER: dict[str, Any] = {"by": {}, "ability": False, "item_effects": False, "drift": None}
 METHODS: dict[str, dict[str, Any]] = {
-    "auto": {**_BY_LIKELIHOOD, "start": None, "iterations": 500, "tolerance": 1e-6, **_RICHER},
+    "auto": {**_BY_LIKELIHOOD, "start": None, "iterations": 500, "tolerance": 1e-5, **_RICHER},
     "em": {**_BY_LIKELIHOOD, "start": None, "starts": None, "seed": 0},
     "spectral": {"past": 10},
     "skt": {"past": 10, "future": 6},

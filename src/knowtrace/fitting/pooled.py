@@ -29,7 +29,8 @@ SPREAD_STARTS = np.array([
 
 def pooled_fit(job: Job) -> Floats:
     def of_sample(sample: Sequences) -> Floats:
-        problem = pulled_toward(job.problem([None]), TYPICAL, DEFAULT_POOLING)._replace(tolerance=1e-4, iterations=200)
+        # The sample's own noise is far above what a finer tolerance would gain.
+        problem = pulled_toward(job.problem([None]), TYPICAL, DEFAULT_POOLING)._replace(tolerance=1e-2, iterations=200)
         winners = Winners(1)
         climb(bfgs, ascent.STATE, sample, grow_all(sample), problem, SPREAD_STARTS[None], winners.collect)
         return winners.parameters[0]

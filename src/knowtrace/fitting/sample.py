@@ -11,7 +11,7 @@ from knowtrace.kernels.grouping import Sequences
 from knowtrace.kernels.tree import COUNT, EXAMPLE
 from knowtrace.logs.log import Log
 
-_SAMPLE_ANSWERS = 1 << 15
+_SAMPLE_ANSWERS = 1 << 14
 _FEWEST_SEQUENCES = 256
 _LONGEST_SEQUENCE = 1000
 

@@ -39,6 +39,7 @@ _BOX_SLOPES = _STEP + 1
 STATE = _BOX_SLOPES + SLOPES
 
 _LONGEST_STEP = 0.25
+_NEAR = 0.07
 _HOPE = 100.0
 """How many times its predicted gain a lane may lie behind the leader before it is dropped."""
 
@@ -148,8 +149,14 @@ def advance(state: Vectors, totals: Vectors, pseudo: Vectors, limits: Floats, ce
     state[CONVERGED] = where(still > tolerance, state[CONVERGED], 1.0)
     _set_trial(state, limits, ceiling)
 
-    # A lane is dropped once it is far behind the leader, measured by what it still hopes to gain.
-    lead = -math.inf
+    # A lane is dropped once it is far behind the leader, measured by what it still hopes to gain; and once it has
+    # come so close that it can only follow the leader up the same hill.
+    leader = 0
     for i in range(WIDTH):
-        lead = lead if lead > lane(state[OBJECTIVE], i) else lane(state[OBJECTIVE], i)
-    return bool(any_lane((state[CONVERGED] < 1.0) & (state[OBJECTIVE] + _HOPE * still >= lead)))
+        leader = i if lane(state[OBJECTIVE], i) > lane(state[OBJECTIVE], leader) else leader
+    lead, apart = lane(state[OBJECTIVE], leader), splat(0.0)
+    for i in range(5):
+        gap = state[BEST + i] - lane(state[BEST + i], leader)
+        apart = max(max(gap, 0.0 - gap), apart)
+    own_way = (apart > _NEAR) | (state[OBJECTIVE] >= lead)
+    return bool(any_lane((state[CONVERGED] < 1.0) & own_way & (state[OBJECTIVE] + _HOPE * still >= lead)))

@@ -38,7 +38,7 @@ def read_columns(
         whole = first[0]
         _check_height(source, whole.height)
         tasks = [flat(whole.get_column(name)) for name in coded]
-        found = in_threads(lambda column: encode(column, source.restore), tasks, whole.height > 1 << 16)
+        found = in_threads(lambda column: encode(column, source.restore), tasks, whole.height > 1 << 18)
         return Columns(whole.height, dict(zip(coded, found, strict=True)), whole.get_column(order) if order else None)
 
     coders, height = {name: Coder(source.rough_height * 5 // 4) for name in coded}, 0
