@@ -132,7 +132,8 @@ def service(settings: Any) -> None:
         with served(*COMMAND, "serve", path, "--db", settings.scratch / f"served{index}.db") as port:
 
             def latency(student: str, port: int = port) -> str:
-                return f"{statistics.median(load(port, 'POST /v1/answers', lambda: answer(student), 1, 0.1)) * 1000:.2f} ms"
+                taken = load(port, "POST /v1/answers", lambda: answer(student), 1, 0.1)
+                return f"{statistics.median(taken) * 1000:.2f} ms"
 
             def batches(student: str | None, port: int = port) -> list[float]:
                 return load(

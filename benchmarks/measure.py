@@ -14,7 +14,7 @@ LOGS = ("assist09", "statics", "assist15", "algebra05")
 def seconds(
     work: Callable[[], Any], prepare: Callable[[], Any] | None = None, budget: float = 1.0, fewest: int = 3
 ) -> float:
-    """The median of at least the `fewest` runs, after one that warms up. `prepare` makes each run's argument, untimed."""
+    """The median of `fewest` runs or more, after one that warms up. `prepare` makes each run's argument, untimed."""
     times: list[float] = []
     while len(times) <= fewest or (sum(times[1:]) < budget and len(times) < 50):
         arguments = [prepare()] if prepare else []

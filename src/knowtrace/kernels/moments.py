@@ -77,8 +77,9 @@ def gather(sequences: Sequences, forest: Forest, design: Design) -> tuple[Moment
         np.zeros(skills),
         np.zeros((skills, LEAD_INS, 2)),
     )
+    skill_paths = -(-forest.blocks[forest.skill_blocks, FIRST_PATH] // stride)
     _count_windows(
-        sequences.outcomes, sequences.starts, examples, counts, -(-forest.blocks[forest.skill_blocks, FIRST_PATH] // stride),
+        sequences.outcomes, sequences.starts, examples, counts, skill_paths,
         design, np.full(1 << _CACHE_BITS, -1, np.int32), windows, moments.firsts,
     )  # fmt: skip
     width = -(-pasts // WIDTH) - (-4 * futures // WIDTH)

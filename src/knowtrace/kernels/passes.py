@@ -56,7 +56,7 @@ def _empty_gradient(skill_count: int, class_count: int) -> Gradient:
 
 
 class CellPasses:
-    """Without ability, sequences are independent, and the answers of one *cell* (a skill and its classes) share a row."""
+    """Without ability, sequences are independent, and a *cell's* answers (one skill, the same classes) are alike."""
 
     def __init__(self, timeline: Timeline, classes: Integers, skill_count: int, class_count: int) -> None:
         order, cells = sort_by_code(timeline.skills, skill_count)[0], timeline.skills

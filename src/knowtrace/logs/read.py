@@ -30,7 +30,8 @@ def read_log(data: Any, **options: Unpack[ReadOptions]) -> Log:
     Exports of ASSISTments, the KDD Cup and DataShop are recognised, as are pyBKT's and hmm-scalable's input.
 
     Args:
-        data: a path, a folder of Parquet files, an open file, a table, or a list of these; "-" is standard input. It is never modified.
+        data: a path, a folder of Parquet files, an open file, a table, or a list of these; "-" is standard
+            input. It is never modified.
         student, skill, correct, item, order, step: the column for each role; usual names are recognised.
             `False` says that there is no item, order or step column.
         pass_mark: the lowest score that counts as right, for partial credit.

@@ -35,7 +35,7 @@ class TextSource(StoredSource):
     def __init__(
         self, name: str, text: bytes, path: Path | None, encoding: str, separator: str | None, names: Collection[str]
     ) -> None:
-        """`text` is UTF-8. If the file at `path` is UTF-8 too, it is scanned instead, and `text` may be its `excerpt`."""
+        """`text` is UTF-8. A UTF-8 file at `path` is scanned instead, and `text` may then be its `excerpt`."""
         if has_lone_returns(text):
             text, path = re.sub(rb"\r+\n|\r", b"\n", text), None
         _check_line_lengths(name, text)
