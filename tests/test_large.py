@@ -110,3 +110,19 @@ def test_the_threaded_counting_sort_is_stable():
     assert (rows == codes.argsort(kind="stable")).all() and (
         np.diff(offsets) == np.bincount(codes, minlength=301)
     ).all()
+
+
+def test_a_folder_loses_and_doubles_nothing(log, tmp_path):
+    (
+        (folder := tmp_path / "log").mkdir(),
+        (tmp_path / "elsewhere").mkdir(),
+        (folder / "linked").symlink_to(tmp_path / "elsewhere"),
+    )
+    for name in "a.PARQUET", "000001_0", "linked/b.parquet":
+        log.write_parquet(folder / name)
+    assert kt.read_log(folder).summary.rows_read == 3 * len(log)
+    with pytest.raises(kt.KnowtraceError, match="given twice"):
+        kt.read_log([folder, folder / "a.PARQUET"])
+    (folder / "_delta_log").mkdir()
+    with pytest.raises(kt.KnowtraceError, match="with a history"):
+        kt.read_log(folder)

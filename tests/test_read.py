@@ -210,3 +210,44 @@ def test_things_that_are_not_logs(tmp_path):
     ):
         with pytest.raises(kt.KnowtraceError, match=words):
             kt.read_log(data)
+
+
+def test_an_accent_is_the_same_however_it_is_encoded():
+    log = pl.DataFrame({"student": "ana", "skill": ["\u00e9", "e\u0301"], "correct": [1, 0]})
+    tracer = kt.Tracer(model := kt.fit(log))
+    tracer.observe("ana", "e\u0301", 1)
+    assert model.skills == ("\u00e9",) == tuple(row.skill for row in tracer.mastery("ana"))
+
+
+def test_several_tables_with_awkward_columns(example_model):
+    table = pl.DataFrame({"student": "a", "skill": "percentages", "correct": [1, 1], "Correct": 0})
+    assert kt.read_log([table, table.clone()], correct="correct").outcomes.tolist() == [1] * 4
+    listed = table.with_columns(skill=pl.Series([["percentages", "x"]] * 2), tags=pl.Series([[], []]))
+    assert len(kt.read_log([listed, table.with_columns(tags=pl.Series([["x"]] * 2))], correct="correct")) == 6
+    assert (
+        example_model.predict([listed, table.with_columns(tags=pl.Series([["x"]] * 2))], correct="correct").height == 4
+    )
+    counted = table.drop("Correct").with_columns(order=pl.Series([1, 2]))
+    with pytest.raises(kt.KnowtraceError, match="starts again in each file"):
+        kt.read_log([counted, counted.clone()])
+
+
+def test_lists_of_skills_follow_the_rules_for_ids():
+    table = pd.DataFrame({"student": 1, "skill": ["1"] * 150 + [[1.0, float("nan"), 2], pd.NA], "correct": 1})
+    for data in table, pl.DataFrame({"student": 1, "skill": [[1.0, float("nan"), 2.0]], "correct": 1}):
+        assert kt.read_log(data).skills.names.to_list() == ["1", "2"]
+    for skill in [[["a"]]], [[{"id": 1}]], pl.Series([1], dtype=pl.Duration):
+        with pytest.raises(kt.KnowtraceError, match="needs text or numbers"):
+            kt.read_log(pl.DataFrame({"student": 1, "skill": skill, "correct": 1}))
+
+
+def test_text_as_people_type_it(write, example_model):
+    assert kt.read_log(write('"student", "skill", "correct"\n"a", "frac", 1\n')).skills.names.to_list() == ["frac"]
+    assert kt.read_log(write("student;skill;correct;order\na;k;1;1,5\na;k;0;1\n")).order.to_list() == [1.5, 1.0]
+    with pytest.raises(kt.KnowtraceError, match="double quote"):
+        kt.read_log(write('student\tskill\tcorrect\tnote\na\tk\t1\t"hi\na\tk\t0\tx\na\tk\t1\tsix"\n'))
+    path = write("student,skill,correct,section\na,percentages,1,1.1\na,percentages,0,1.10\n")
+    assert example_model.predict(path)["section"].to_list() == ["1.1", "1.10"]
+    with pytest.raises(kt.KnowtraceError, match="every answer wrong"):
+        kt.read_log(path, pass_mark=50)
+    assert "right from a score of 0.5" in repr(kt.read_log(path, pass_mark=0.5).summary)

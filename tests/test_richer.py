@@ -5,6 +5,7 @@ import json
 import math
 import tracemalloc
 from dataclasses import replace
+from datetime import datetime
 
 import numpy as np
 import polars as pl
@@ -251,6 +252,7 @@ def test_memory_grows_with_rows_plus_classes(simulated):
         ({"by": {"guess": "knid"}}, 'Did you mean "kind"'),
         ({"by": {"forget": "kind"}}, "forgetting is off"),
         ({"by": {"slip": "kind"}, "fixed": {"slip": 0.1}}, "both in fixed and in by"),
+        ({"multigs": "kind"}, "pyBKT's option"),
         ({"by": "kind"}, "must map"),
         ({"drift": 0.1}, "needs ability"),
         ({"ability": True, "method": "em"}, "does not take ability"),
@@ -311,3 +313,34 @@ def test_held_out_auc_on_real_logs(data, name, least):
     model = kt.fit(data / name / "train.csv", ability=True, item_effects=name != "assist15", forgetting=True)
     assert kt.evaluate(model, data / name / "test.csv").overall["auc"][0] >= least
     assert model.fixed_points()["wrong_stable"].max() < 0.95
+
+
+@pytest.mark.parametrize(
+    "values", [[True, False], [True, None], [7, None], [1e-7, 0.5], [datetime(2024, 1, 1), datetime(2024, 1, 1, 9, 30)]]
+)
+def test_a_class_is_the_same_by_every_route(tmp_path, values):
+    log = pl.read_csv(EXAMPLE).head(400).with_columns(own=pl.Series(values * 200))
+    model = kt.fit(log, by={"guess": "own"}, order=False)
+    log.write_csv(tmp_path / "polars.csv"), log.to_pandas().to_csv(tmp_path / "pandas.csv", index=False)
+    expected = model.predict(log)["p_correct"].to_list()
+    for data in log.to_pandas(), log.to_pandas().convert_dtypes(), *tmp_path.iterdir():
+        assert list(model.predict(data)["p_correct"]) == expected
+    tracer, rows = kt.Tracer(model), log.to_pandas().convert_dtypes()
+    found = [tracer.observe(*row[:3], context={"own": row[3]}).p_correct for row in rows.itertuples(index=False)]
+    assert found == pytest.approx(expected, abs=1e-12)
+
+
+def test_pairs_that_read_alike_are_one_class(tmp_path):
+    log = pl.DataFrame(
+        {"student": [1, 1, 2, 2], "skill": 1, "item": ["a -> b", "c", "a", "b -> c"], "correct": [0, 1] * 2}
+    )
+    kt.fit(log, by={"learn": "pair:item"}).save(tmp_path / "model.json")
+    assert kt.load(tmp_path / "model.json").classes()["class", "answers"].rows() == [("a -> b -> c", 2)]
+
+
+def test_warnings_about_lost_options_and_unknown_classes(simulated, caplog):
+    log, _, model = simulated
+    kt.fit(log, start=model, ability=True, iterations=1), model.predict(log.with_columns(group=1))
+    assert (
+        'fitted with "by" and "item_effects"' in caplog.text and 'none of the log\'s values of "group"' in caplog.text
+    )

@@ -152,7 +152,7 @@ def test_a_kill_loses_no_acknowledged_answer(start, url, run, example_model):
             time.sleep(0.005)
         service.kill()
     assert run("export-answers", "--db", url, "-o", "log.csv")[0] == 0
-    assert len(acknowledged) >= 300 and set(acknowledged) <= set(pl.read_csv("log.csv")["answer_id"])
+    assert len(acknowledged) >= 300 and set(acknowledged) <= set(pl.read_csv("log.csv")["knowtrace_id"])
     assert_mastery(start(), example_model.mastery("log.csv"))
 
 
@@ -224,6 +224,8 @@ def test_the_token_and_the_limits(start, url):
         {"student": "a\0"},
         {"time": 1.7e12},
         {"time": "noon"},
+        {"time": "1701011200123"},
+        {"context": {"item": "1"}},
         {"tme": 1},
     ):
         assert service.post("a", **change).status_code == 422
@@ -281,3 +283,45 @@ def test_refusals(run, start, url, example_model, write):
         code, _, said = run(*arguments)
         assert code == 2 and words in said
     assert kt.load("safe.json") == example_model
+
+
+@pytest.mark.parametrize(("scores", "option"), [((10, 90), "--pass-mark=50"), ((1, 0), "--outcomes=0=1,1=0")])
+def test_a_refit_reads_the_export_as_it_is(run, example_model, scores, option):
+    log = pl.read_csv(EXAMPLE).with_columns(answer_id=pl.lit("B"), email=pl.lit("private"))
+    log.with_columns(pl.col("correct").replace([0, 1], list(scores))).write_csv("log.csv")
+    run("fit", "log.csv", option, "-o", "old.json"), run("import-answers", "log.csv", option)
+    run("export-answers", "-o", "all.parquet"), run("fit", "all.parquet", "--start", "old.json", "-o", "new.json")
+    assert kt.diff(example_model, kt.load("new.json")).parameters["change"].abs().max() < 0.002
+    assert kt.load("old.json").mastery("all.parquet").equals(example_model.mastery(log))
+    assert "email" not in pl.read_parquet("all.parquet").columns
+
+
+@on_sqlite
+@pytest.mark.parametrize("name", ["assistments_2009_sample.csv", "kdd_cup_2010_sample.tsv"])
+def test_raw_exports_are_imported_whole(start, url, run, data, name):
+    model = kt.fit(path := data / "exports" / name, ability=True, item_effects=True)
+    assert run("import-answers", path, "--db", url)[0] == 0
+    assert_mastery(start(model=model), model.mastery(path))
+
+
+def test_context_that_an_import_left_out_is_asked_for(start, url, run, mixed_log):
+    log = mixed_log.with_columns(flag=pl.when(pl.col("kind") != "0").then(pl.col("kind") == "1"))
+    (model := kt.fit(log, by={"guess": "flag"})).save("m.json"), log.write_csv("log.csv")
+    run("import-answers", "log.csv", "--db", url)
+    assert '--context "flag"' in run("serve", "m.json", "--db", url, "--port", "0")[2]
+    assert "Stored 0 new" in run("import-answers", "log.csv", "--db", url, "--context", "flag")[2]
+    assert_mastery(service := start(model=model), model.mastery(log))
+    expected = kt.Tracer(model).p_correct("new", "k0", context={"flag": 1})
+    assert service.post("a", "new", "k0", context={"flag": True}).json()["p_correct"] == expected
+
+
+@on_sqlite
+def test_a_batch_out_of_order_and_a_retry_after_a_move(start, url, run, example_model):
+    sent = [{"id": n, "student": "ana", "skills": ["percentages"], "correct": 1, "time": 10 - n} for n in range(2)]
+    replies = (service := start()).http.post("/v1/answers/batch", json={"answers": sent}).json()["answers"]
+    expected = example_model.predict(pl.DataFrame({"student": "ana", "skill": "percentages", "correct": [1, 1]}))
+    assert [reply["p_correct"] for reply in replies] == expected["p_correct"].reverse().to_list()
+    first = service.post("untimed").json()
+    run("export-answers", "--db", url, "-o", "all.csv"), service.http.delete("/v1/students", params={"student": "ana"})
+    run("import-answers", "all.csv", "--db", url)
+    assert service.post("untimed").json() == first

@@ -90,7 +90,9 @@ def predict(arguments: Namespace) -> None:
         as_typed = not arguments.output or check_ending(arguments.output) in (".csv", ".tsv")
         added = tracing.hindsights(model, log) if arguments.hindsight else tracing.predictions(model, log, state)
     parts = log.source.parts_with_columns(log.for_source(added), log.source.columns if as_typed else log.id_columns)
-    deliver_parts(parts, log.summary.rows_read, arguments.output)
+    roles = [log.summary.columns[role] for role in ("student", "skill", "correct")]
+    brief = [*(name for name in roles if name in log.source.columns and name not in added), *added]
+    deliver_parts(parts, log.summary.rows_read, arguments.output, brief)
     say_how_read(log, model)
 
 

@@ -139,7 +139,7 @@ def _add_live(command: Callable[..., Any]) -> None:
     serve.add_argument("--host", default="127.0.0.1", help="default: 127.0.0.1, which only this machine reaches")
     serve.add_argument("--port", type=int, default=8000, metavar="N", help="default: 8000")
     serve.add_argument("--workers", type=int, default=1, metavar="N", help="processes (default: 1)")
-    serve.add_argument("--despite-errors", action="store_true", help="serve a model in which the audit finds errors")
+    serve.add_argument("--despite-errors", action="store_true", help="go on despite audit errors, or missing context")
     _add_threshold(serve)
 
     incoming = command("import-answers", "add a log to the service's database", "log", output=None)

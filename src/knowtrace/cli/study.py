@@ -42,7 +42,7 @@ def compare(arguments: Namespace) -> None:
         log = as_log(arguments.log, read_options(arguments), items=richer)
         result = kt.compare(log, fits, seed=arguments.split_seed or 0, **choices)
     table = getattr(result, arguments.table)
-    brief = [name for name in table.columns if not name.endswith(("_low", "_high")) or name.startswith("log_loss")]
+    brief = [name for name in table.columns if not name.endswith(("_low", "_high", "calibration_error"))]
     deliver(table, arguments.output, brief)
     say(log.summary, f"Compared {result.protocol}.")
     if arguments.table == "overall":

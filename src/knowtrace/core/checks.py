@@ -2,6 +2,8 @@
 
 import difflib
 import math
+import re
+import unicodedata
 from collections.abc import Collection, Iterable
 from numbers import Integral, Real
 
@@ -64,4 +66,28 @@ def suggestion(name: object, known: Collection[str]) -> str:
 def id_text(value: object) -> str:
     """An id as a log would hold it."""
     text = str(int(value) if isinstance(value, float) and value.is_integer() else value)
-    return text.replace("\N{NO-BREAK SPACE}", " ").strip()
+    return unicodedata.normalize("NFC", text.replace("\N{NO-BREAK SPACE}", " ").strip())
+
+
+def optional_id(value: object) -> str | None:
+    """As `id_text`, but None for a blank: None, empty text, NaN, or pandas' NA and NaT."""
+    try:
+        return None if value is None or value != value else id_text(value) or None
+    except TypeError:  # NA has no truth value.
+        return None
+
+
+RESPELLED = r"^(?:(?i:true|false)|-?[0-9]+\.0+|-?[0-9.]+e-0[0-9]|[0-9]{4}-[0-9]{2}-[0-9]{2}[T ][0-9:]{8}(?:\.[0-9]+)?)$"
+"""The texts that `class_text` changes."""
+
+_is_respelled = re.compile(RESPELLED).match
+
+
+def class_text(text: str | None) -> str | None:
+    """One spelling for a class that Python, pandas and Polars each write in their own way."""
+    if text is None or not _is_respelled(text):
+        return text
+    if text.isalpha():
+        return "1" if text.casefold() == "true" else "0"
+    plain = text.rstrip("0").rstrip(".") if "." in text and "e" not in text else text
+    return plain.replace("e-0", "e-").replace("T", " ").removesuffix(" 00:00:00")

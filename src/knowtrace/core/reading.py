@@ -6,6 +6,10 @@ from typing import Any, Literal, TypedDict
 ROLES = ("student", "skill", "correct", "item", "order", "step")
 
 
+ANSWER_ID = "knowtrace_id"
+"""The column that marks an export of the service, whose columns have the roles' own names."""
+
+
 class ReadOptions(TypedDict, total=False):
     student: str | None
     skill: str | None

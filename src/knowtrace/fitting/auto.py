@@ -3,9 +3,10 @@
 import numpy as np
 
 from knowtrace.core.progress import begin_stage
-from knowtrace.fitting.job import Estimates, Job, Winners, pulled_toward
+from knowtrace.fitting.job import Estimates, Job, pulled_toward
 from knowtrace.fitting.pooled import SPREAD_STARTS, pooled_fit
 from knowtrace.fitting.spectral import spectral_fit
+from knowtrace.fitting.winners import Winners
 from knowtrace.kernels import ascent
 from knowtrace.kernels.climb import bfgs, climb
 

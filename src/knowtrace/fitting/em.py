@@ -7,9 +7,10 @@ import polars as pl
 
 from knowtrace.core.parameters import Parameters
 from knowtrace.core.progress import begin_stage
-from knowtrace.fitting.job import Estimates, Job, Winners, pulled_toward
+from knowtrace.fitting.job import Estimates, Job, pulled_toward
 from knowtrace.fitting.pooled import pooled_fit
 from knowtrace.fitting.spectral import spectral_fit
+from knowtrace.fitting.winners import Winners
 from knowtrace.kernels import box
 from knowtrace.kernels.arrays import Floats, Integers
 from knowtrace.kernels.baum_welch import TRACE, baum_welch, state_size

@@ -1,5 +1,6 @@
 """`fit`: from data and options to a `Model`."""
 
+import logging
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any, Unpack
@@ -33,6 +34,17 @@ _ESTIMATORS: dict[str, Callable[[Job], Estimates]] = {
     "skt": skt.estimate,
     "sem": em.estimate_from_spectral,
     "grid": grid.estimate,
+}
+
+_PYBKT_OPTIONS = {
+    "forgets": "use forgetting=True",
+    "multigs": 'use by={"guess": COLUMN, "slip": COLUMN}',
+    "multilearn": 'use by={"learn": COLUMN}',
+    "multipair": 'use by={"learn": "pair:COLUMN"}',
+    "multiprior": 'use by={"prior": COLUMN}, or by={"prior": "first:correct"}',
+    "num_fits": 'the default fit needs none; method="em" takes starts',
+    "defaults": "name the columns with student=, skill=, correct= and order=",
+    "skills": "filter the table first",
 }
 
 
@@ -89,6 +101,8 @@ def fit(
         read_options: as for `read_log`.
     """
     arguments = locals()
+    for name in sorted(read_options.keys() & _PYBKT_OPTIONS.keys()):
+        raise KnowtraceError(f"{name} is pyBKT's option. Here, {_PYBKT_OPTIONS[name]}.")
     checks.known_options(read_options, [*OPTION_NAMES, *ReadOptions.__annotations__])
     options = checked_options({name: arguments[name] for name in OPTION_NAMES})
     return fit_log(log_to_fit(data, options, read_options), options)
@@ -98,9 +112,21 @@ def log_to_fit(data: Any, options: Options, read_options: Mapping[str, Any]) -> 
     """Read the data, and check that the options suit it."""
     limits_and_priors(options, [None])  # Refuses a contradiction before the wait for a large file.
     log = as_log(data, read_options, options.start.read_options if options.start else None, options.needs_items)
+    _warn_of_dropped_options(options)
     kept = options.start.skills if options.start and options.keep_skills else ()
     check_named_skills(options, [*log.skills.names.to_list(), *kept])
     return log
+
+
+def _warn_of_dropped_options(options: Options) -> None:
+    if start := options.start:
+        names = "forgetting", "by", "ability", "item_effects", "bounds", "fixed"
+        dropped = [name for name in names if start.fit_options.get(name) and not getattr(options, name)]
+        if dropped := dropped + ["threshold"] * (options.threshold == DEFAULT_THRESHOLD != start.threshold):
+            logging.getLogger("knowtrace").warning(
+                "The start model was fitted with %s, and this fit is not. Give each again to keep it.",
+                listed(dropped, 7),
+            )
 
 
 def fit_log(log: Log, options: Options) -> Model:

@@ -1,18 +1,17 @@
 """What every method is given, and what it gives back."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from knowtrace.core import status
 from knowtrace.fitting.limits import limits_and_priors
 from knowtrace.fitting.options import Options
 from knowtrace.fitting.sample import even_ranks, sample_at
-from knowtrace.kernels import ascent, box
-from knowtrace.kernels.arrays import Flags, Floats, Integers
+from knowtrace.kernels import box
+from knowtrace.kernels.arrays import Flags, Floats
 from knowtrace.kernels.climb import Problem
 from knowtrace.kernels.grouping import Sequences
 from knowtrace.logs.log import Log
@@ -66,28 +65,3 @@ def pulled_toward(problem: Problem, target: Floats, strength: float) -> Problem:
     """Add `strength` made-up events for each free parameter, with `target` as their share of hits."""
     free = np.tile(problem.limits[:, box.LOW] < problem.limits[:, box.HIGH], 2)
     return problem._replace(pseudo=problem.pseudo + strength * np.concatenate([target, 1.0 - target]) * free)
-
-
-class Winners:
-    """Keeps the best lane of each skill, over one or more calls of `climb`."""
-
-    def __init__(self, skill_count: int) -> None:
-        self.states = np.full((skill_count, ascent.COMMON), np.nan)
-
-    def collect(self, skills: range, states: Floats, passes: Integers) -> Iterator[tuple[int, int]]:
-        """Take in a batch, and give (index in the batch, lane) for each skill that has a new best."""
-        objectives, kept = states[:, ascent.OBJECTIVE], self.states[skills.start : skills.stop]
-        better = np.flatnonzero(~(objectives.max(axis=1) <= kept[:, ascent.OBJECTIVE]))
-        lanes = objectives.argmax(axis=1)[better]
-        kept[better] = states[better, : ascent.COMMON, lanes]
-        return zip(better, lanes, strict=True)
-
-    @property
-    def parameters(self) -> Floats:
-        return self.states[:, ascent.BEST : ascent.BEST + 5].copy()
-
-    def estimates(self, problem: Problem, pooled: Floats) -> Estimates:
-        edge = box.on_edge(problem.limits, problem.ceiling, self.parameters).any(axis=1)
-        endings = np.where(self.states[:, ascent.CONVERGED] > 0, edge, 2).tolist()
-        statuses = [(status.CONVERGED, status.ON_BOUND, status.ITERATION_LIMIT)[ending] for ending in endings]
-        return Estimates(self.parameters, pooled, statuses, self.states[:, ascent.FIT])

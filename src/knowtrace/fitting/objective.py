@@ -14,10 +14,11 @@ from knowtrace.core.parameters import Parameters
 from knowtrace.fitting.job import Job
 from knowtrace.fitting.options import DEFAULT_POOLING
 from knowtrace.kernels import box
+from knowtrace.kernels.ability_passes import AbilityPasses
 from knowtrace.kernels.arrays import Floats
+from knowtrace.kernels.cell_passes import CellPasses
 from knowtrace.kernels.derivatives import Gradient, Point
 from knowtrace.kernels.lanes import WIDTH, empty_vectors
-from knowtrace.kernels.passes import AbilityPasses, CellPasses
 from knowtrace.model.classes import classes_in
 from knowtrace.model.effects import slot_of
 

@@ -3,8 +3,9 @@
 import numpy as np
 
 from knowtrace.core.parameters import Parameters
-from knowtrace.fitting.job import Job, Winners, pulled_toward
+from knowtrace.fitting.job import Job, pulled_toward
 from knowtrace.fitting.options import DEFAULT_POOLING
+from knowtrace.fitting.winners import Winners
 from knowtrace.kernels import ascent
 from knowtrace.kernels.arrays import Floats
 from knowtrace.kernels.climb import bfgs, climb

@@ -56,14 +56,7 @@ def penalty(p: Vectors, pseudo: Vectors) -> Lanes:
 @inner
 def begin(state: Vectors, limits: Floats, ceiling: float) -> None:
     """Start from the parameters in `state[TRIAL:]`, moved into the box."""
-    place(
-        limits,
-        ceiling,
-        offset(state, _SHARES),
-        offset(state, TRIAL),
-        offset(state, _BOX_SLOPES),
-        np.bool_(True),
-    )
+    _place(state, limits, ceiling, np.bool_(True))
     for i in range(BEST, STATE):
         if not _SHARES <= i < _SHARE_SLOPES:
             state[i] = splat(0.0)
@@ -78,14 +71,12 @@ def _set_trial(state: Vectors, limits: Floats, ceiling: float) -> None:
     for i in range(5):
         coordinate = state[_POSITION + i] + state[_STEP] * state[_DIRECTION + i]
         state[_SHARES + i], state[_SHARE_SLOPES + i] = share_at(coordinate)
-    place(
-        limits,
-        ceiling,
-        offset(state, _SHARES),
-        offset(state, TRIAL),
-        offset(state, _BOX_SLOPES),
-        np.bool_(False),
-    )
+    _place(state, limits, ceiling, np.bool_(False))
+
+
+@inner
+def _place(state: Vectors, limits: Floats, ceiling: float, project: np.bool_) -> None:
+    place(limits, ceiling, offset(state, _SHARES), offset(state, TRIAL), offset(state, _BOX_SLOPES), project)
 
 
 @inner

@@ -9,9 +9,9 @@ import polars as pl
 from knowtrace.core.errors import KnowtraceError
 from knowtrace.core.progress import advance_progress, begin_stage
 from knowtrace.kernels.threads import in_threads
-from knowtrace.logs.ids import Coder, Ids, encode
+from knowtrace.logs.ids import Coder, Ids, encode, lists_joined
 from knowtrace.logs.order import usual_order
-from knowtrace.logs.tables import Source
+from knowtrace.logs.source import Source
 
 MOST_ROWS = 2**31 - 1
 BETWEEN_SKILLS = "\x1e"  # ASCII's record separator, so that no skill's own name is cut.
@@ -30,7 +30,7 @@ def read_columns(
 
     def flat(column: pl.Series) -> pl.Series:
         is_list = column.name in lists and isinstance(column.dtype, pl.List)
-        return column.cast(pl.List(pl.String)).list.join(BETWEEN_SKILLS) if is_list else column
+        return lists_joined(column, BETWEEN_SKILLS) if is_list else column
 
     parts = source.parts(list(dict.fromkeys([*coded, *filter(None, [order])])))
     first = list(itertools.islice(parts, 2))

@@ -7,18 +7,20 @@ import os
 import re
 import sys
 import zipfile
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Mapping
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 from urllib.parse import unquote
 
-import numpy as np
 import polars as pl
 
-from knowtrace.core.errors import KnowtraceError, listed, printable, quoted
-from knowtrace.logs.ids import as_text
-from knowtrace.logs.stored import decoded, parquet_source, reading
-from knowtrace.logs.tables import PolarsSource, Source, table_source
+from knowtrace.core.errors import KnowtraceError, listed, printable
+from knowtrace.logs.decoding import decoded
+from knowtrace.logs.frames import PolarsSource, table_source
+from knowtrace.logs.joined import JoinedSource
+from knowtrace.logs.source import Source
+from knowtrace.logs.stored import parquet_source, reading
 from knowtrace.logs.text import TextSource, excerpt, has_lone_returns
 from knowtrace.logs.workbook import open_workbook
 
@@ -35,10 +37,9 @@ def open_source(data: Any, options: Mapping[str, Any], names: Collection[str]) -
     """`names` are the column names to look for, in finding a header that has other rows above it."""
     if isinstance(data, list | tuple) and data and not isinstance(data[0], Mapping | list | tuple):
         paths = [os.path.realpath(part) for part in data if isinstance(part, str | os.PathLike)]
-        if len(set(paths)) < len(paths):
-            raise KnowtraceError(
-                f"{printable(max(paths, key=paths.count))} is given twice, which would double its rows."
-            )
+        counts = Counter(paths)
+        if twice := [path for path in paths if counts[path] > 1 or any(str(up) in counts for up in Path(path).parents)]:
+            raise KnowtraceError(f"{printable(twice[0])} is given twice, which would double its rows.")
         return _joined([open_source(part, options, names) for part in data])
     if isinstance(data, str) and data == "-":
         data = sys.stdin.buffer
@@ -69,8 +70,20 @@ def open_source(data: Any, options: Mapping[str, Any], names: Collection[str]) -
 
 def _open_folder(name: str, folder: Path) -> Source:
     """Its Parquet files in the order of their names, with a column for each level of folders such as `skill=x`."""
-    found = (path.relative_to(folder) for path in folder.rglob("*.parquet") if path.is_file())
-    visible = [path for path in found if not any(part.startswith((".", "_")) for part in path.parts)]
+    visible, met = [], set()
+    for place, folders, files in os.walk(folder, followlinks=True):
+        if managed := {"_delta_log", ".hoodie"}.intersection(folders):
+            raise KnowtraceError(
+                f"{name} is a table with a history ({min(managed)}). Export its rows as plain Parquet."
+            )
+        if (real := os.path.realpath(place)) in met:
+            raise KnowtraceError(f"{name} reaches {printable(real)} twice through links, which would double its rows.")
+        met.add(real)
+        folders[:] = [own for own in folders if not own.startswith((".", "_"))]
+        paths = (Path(place, own) for own in files if not own.startswith((".", "_")))
+        visible += [
+            path.relative_to(folder) for path in paths if path.suffix.lower() == ".parquet" or _is_parquet(path)
+        ]
     if not visible:
         raise KnowtraceError(f"{name} is a folder without .parquet files. Give the log's files themselves.")
     parts: list[Source] = []
@@ -80,6 +93,13 @@ def _open_folder(name: str, folder: Path) -> Source:
         with reading(own := printable(f"{name.rstrip('/')}/{path}")):
             parts.append(parquet_source(own, folder / path, constants))
     return _joined(parts)
+
+
+def _is_parquet(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.read(len(_PARQUET)) == _PARQUET
 
 
 def _open_content(
@@ -139,50 +159,15 @@ def _open_unpacked(
     if not (found := _JSON.match(text)):
         return TextSource(name, text, path if text is content else None, encoding, options.get("separator"), names)
     is_list = found[1].startswith(b"[")
-    table = (pl.read_json if is_list else pl.read_ndjson)(text, infer_schema_length=None)
+    try:
+        table = (pl.read_json if is_list else pl.read_ndjson)(text, infer_schema_length=None)
+    except pl.exceptions.ComputeError as error:
+        raise KnowtraceError(
+            f"{name} is not valid JSON{' Lines' * (not is_list)} ({printable(str(error)[:200])}). Check that it is "
+            "not cut short, and has null for NaN, no trailing commas, and a line feed after each record of JSON Lines."
+        ) from None
     return PolarsSource(table, name, "JSON" if is_list else "JSON Lines")
 
 
 def _joined(parts: list[Source]) -> Source:
     return parts[0] if len(parts) == 1 else JoinedSource(parts)
-
-
-class JoinedSource(Source):
-    """Several sources with the same columns, one after the other."""
-
-    def __init__(self, parts: list[Source]) -> None:
-        first, self._parts, self._heights = parts[0], parts, [0] * len(parts)
-        self.name, self.columns = f"{first.name} and {len(parts) - 1:,} more", first.columns
-        self.container, self.headerless = " + ".join(dict.fromkeys(part.container for part in parts)), first.headerless
-        self.rough_height = sum(part.rough_height for part in parts)
-        self.all_text = any(part.all_text for part in parts)
-        self._names = [{column.strip().casefold(): column for column in part.columns} for part in parts]
-        for part, names in zip(parts, self._names, strict=True):
-            if odd := sorted(names.keys() ^ self._names[0].keys()):
-                raise KnowtraceError(
-                    f"{first.name} and {part.name} cannot be read as one log: only one of them has a column "
-                    f"{quoted(odd[0])}. Give files with the same columns."
-                )
-
-    def read(self, columns: Sequence[str], rows: int | None = None) -> pl.DataFrame:
-        return pl.concat(self.parts(columns) if rows is None else self._alike(columns, rows))
-
-    def parts(self, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
-        return self._alike(columns, None)
-
-    def _alike(self, columns: Sequence[str], rows: int | None) -> Iterator[pl.DataFrame]:
-        """Under the first source's names, and as text where the sources differ in a column's type."""
-        owns = [[names[column.strip().casefold()] for column in columns] for names in self._names]
-        kinds = zip(*(part.read(own, 0).dtypes for part, own in zip(self._parts, owns, strict=True)), strict=True)
-        mixed = [any(kind != found[0] for kind in found) for found in kinds]
-        for index, (source, own) in enumerate(zip(self._parts, owns, strict=True)):
-            height = 0
-            for table in source.parts(own) if rows is None else [source.read(own, rows)]:
-                cells = (source.restore(column) if column.dtype == pl.String else column for column in table)
-                yield pl.DataFrame({n: as_text(c) if m else c for n, c, m in zip(columns, cells, mixed, strict=True)})
-                height += table.height
-            self._heights[index] = height if rows is None else self._heights[index]
-
-    def place(self, row: int) -> str:
-        index = int(np.searchsorted(np.cumsum(self._heights), row, side="right"))
-        return f"{self._parts[index].place(row - sum(self._heights[:index]))} of {self._parts[index].name}"

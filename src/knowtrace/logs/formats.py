@@ -6,10 +6,10 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from knowtrace.core.errors import KnowtraceError, listed
-from knowtrace.core.reading import ROLES
+from knowtrace.core.reading import ANSWER_ID, ROLES
 from knowtrace.logs.outcomes import NO_OUTCOME
 from knowtrace.logs.roles import USUAL_NAMES, find_column, find_roles, plain, undoubled
-from knowtrace.logs.tables import Source
+from knowtrace.logs.source import Source
 
 _DATASHOP_OUTCOMES = {"correct": 1, "incorrect": 0, "hint": 0, "study": -1, "unknown": NO_OUTCOME, ".": NO_OUTCOME}
 _KC = re.compile(r"\s*KC\s*\((.*)\)(\.\d+)?\s*", re.IGNORECASE)  # pandas marks a repeated name with .1, .2, ...
@@ -39,7 +39,7 @@ def header_names(given: Mapping[str, Any]) -> list[str]:
 
 def find_layout(source: Source, given: Mapping[str, Any], needs_items: bool) -> Layout:
     columns = {plain(column): column for column in reversed(source.columns)}
-    for recognise in _hmm_scalable, _assistments, _datashop, _plain:
+    for recognise in _service, _hmm_scalable, _assistments, _datashop, _plain:
         if layout := recognise(source, columns, given):
             break
     assert layout is not None
@@ -63,6 +63,13 @@ def _present(columns: Mapping[str, str], names: str) -> list[str]:
 
 def _plain(source: Source, columns: Mapping[str, str], given: Mapping[str, Any]) -> Layout | None:
     return Layout("pyBKT" if len(_present(columns, "orderid userid skillname correct")) == 4 else "plain table", {})
+
+
+def _service(source: Source, columns: Mapping[str, str], given: Mapping[str, Any]) -> Layout | None:
+    if ANSWER_ID not in source.columns:
+        return None
+    roles = {role: [role] for role in ROLES if role in source.columns and role not in given}
+    return Layout("knowtrace service", roles, outcomes={"1": 1, "0": 0, "-1": -1})
 
 
 def _hmm_scalable(source: Source, columns: Mapping[str, str], given: Mapping[str, Any]) -> Layout | None:

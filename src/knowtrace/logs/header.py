@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Sequence
 
 from knowtrace.core.errors import KnowtraceError
 from knowtrace.logs.roles import plain
-from knowtrace.logs.tables import MOST_COLUMNS
+from knowtrace.logs.source import MOST_COLUMNS
 
 SEARCHED_ROWS = 50
 

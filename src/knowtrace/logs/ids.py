@@ -51,15 +51,31 @@ def joined(parts: list[Ids], separator: str) -> Ids:
 
 
 def as_text(values: pl.Series) -> pl.Series:
-    """Ids are text without surrounding or no-break spaces; a whole float is written as an integer."""
+    """Each value as `core.checks.id_text` would write it, or null where it is blank."""
+    _check_kind(values.name, values.dtype)
     return values.to_frame().select(_tidied(pl.first(), values.dtype)).to_series()
+
+
+def lists_joined(lists: pl.Series, separator: str) -> pl.Series:
+    _check_kind(lists.name, kind := lists.dtype.inner)  # type: ignore[attr-defined]
+    return lists.list.eval(_tidied(pl.element(), kind)).list.join(separator)
+
+
+def _check_kind(column: str, kind: Any) -> None:
+    if kind.is_nested() or kind in (pl.Object, pl.Binary, pl.Duration):
+        raise KnowtraceError(f"Column {quoted(column)} holds {kind} values; it needs text or numbers.")
 
 
 def _tidied(values: pl.Expr, kind: Any) -> pl.Expr:
     if kind.is_float():
         whole = values.cast(pl.Int64, strict=False)
         return pl.when(whole == values).then(whole.cast(pl.String)).otherwise(values.fill_nan(None).cast(pl.String))
-    texts = values.cast(pl.String).str.replace_all("\N{NO-BREAK SPACE}", " ", literal=True).str.strip_chars()
+    texts = (
+        values.cast(pl.String)
+        .str.replace_all("\N{NO-BREAK SPACE}", " ", literal=True)
+        .str.strip_chars()
+        .str.normalize("NFC")
+    )
     return pl.when(texts != "").then(texts)
 
 
@@ -78,8 +94,7 @@ class Coder:
         self._distinct: list[pl.Series] = []
 
     def add(self, part: pl.Series) -> None:
-        if part.dtype.is_nested() or part.dtype in (pl.Object, pl.Binary):
-            raise KnowtraceError(f"Column {quoted(part.name)} holds {part.dtype} values; it needs text or numbers.")
+        _check_kind(part.name, part.dtype)
         if not part.dtype.is_float() and not part.dtype.is_integer() and part.dtype != pl.String:
             part = part.cast(pl.Int8 if part.dtype == pl.Boolean else pl.String)
         filled, self._filled = self._filled, self._filled + len(part)

@@ -17,7 +17,7 @@ from knowtrace.logs.columns import read_columns
 from knowtrace.logs.ids import Ids
 from knowtrace.logs.order import sort_keys
 from knowtrace.logs.roles import find_column
-from knowtrace.logs.tables import Added, Source
+from knowtrace.logs.source import Added, Source
 
 
 @dataclass(frozen=True, repr=False)
@@ -33,6 +33,8 @@ class Summary:
     rows_read: int
     left_out: Mapping[str, int] = field(default_factory=dict)
     """Reason -> rows. A row counts under the first reason that applies."""
+    recoding: str | None = None
+    """What `pass_mark` or `outcomes` made of the outcomes. A model can bring these along from its fit."""
 
     @property
     def rows_kept(self) -> int:
@@ -49,6 +51,8 @@ class Summary:
             f"{printable(self.source)} ({self.format}; {self.container}): "
             f"{counted(self.rows_read, 'row')} read, {self.rows_kept:,} kept, "
             f"{'left out: ' + reasons if reasons else 'none left out'}.\nColumns: {roles}. Order: {self.order}."
+            + f" Outcomes: {self.recoding}."
+            * bool(self.recoding)
         )
 
 

@@ -5,13 +5,13 @@ from typing import Any
 
 from knowtrace.core import checks
 from knowtrace.core.errors import KnowtraceError, quoted
-from knowtrace.core.reading import ROLES, ReadOptions
+from knowtrace.core.reading import ANSWER_ID, ROLES, ReadOptions
 from knowtrace.logs.outcomes import checked_mapping
 from knowtrace.logs.roles import plain, undoubled
-from knowtrace.logs.tables import Source
+from knowtrace.logs.source import Source
 
 
-def checked_options(options: Mapping[str, Any]) -> dict[str, Any]:
+def checked_read_options(options: Mapping[str, Any]) -> dict[str, Any]:
     """The options that are set, in a form that a model file can hold."""
     checks.known_options(options, ReadOptions.__annotations__)
     given = {name: value for name, value in options.items() if value is not None}
@@ -46,6 +46,8 @@ def recalled_options(remembered: Mapping[str, Any], given: Mapping[str, Any], so
     def has(column: str) -> bool:
         return any(plain(undoubled(own)) in (plain(column), plain(f"KC ({column})")) for own in source.columns)
 
+    if ANSWER_ID in source.columns:  # The service has stored what the options made of the original.
+        return {name: value for name, value in remembered.items() if name == "attempts" and "item" in source.columns}
     overruled = ("pass_mark", "outcomes") if "pass_mark" in given or "outcomes" in given else ()
     return {
         name: value

@@ -8,7 +8,7 @@ import polars as pl
 
 from knowtrace.core.errors import KnowtraceError, listed, quoted
 from knowtrace.kernels.arrays import Integers
-from knowtrace.logs.tables import Source
+from knowtrace.logs.source import Source
 
 _LOOKS_LIKE_DATE = (
     r"^\s*(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](\d{4}|\d\d)"
@@ -68,7 +68,8 @@ def read_order(column: pl.Series, source: Source, day_first: bool | None) -> lis
     if not sample.str.contains(_LOOKS_LIKE_DATE).any():
         readings = [texts.cast(pl.Int64, strict=False)]
         if readings[0].null_count() > texts.null_count():
-            readings = [texts.cast(pl.Float64, strict=False).fill_nan(None)]
+            decimals = texts.str.replace(",", ".", literal=True) if source.decimal_commas else texts
+            readings = [decimals.cast(pl.Float64, strict=False).fill_nan(None)]
     elif sample.str.contains(_YEAR_LAST).any():
         conventions = {None: (_DAY_FIRST, _MONTH_FIRST), True: (_DAY_FIRST,), False: (_MONTH_FIRST,)}[day_first]
         readings = [_as_times(texts, (*dates, *_PLAIN_DATES)) for dates in conventions]

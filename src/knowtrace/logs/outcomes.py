@@ -12,7 +12,7 @@ from knowtrace.core.parameters import NO_EVIDENCE, RIGHT, WRONG
 from knowtrace.kernels.arrays import Integers
 from knowtrace.kernels.codes import look_up
 from knowtrace.logs.ids import MISSING, Ids
-from knowtrace.logs.tables import Source
+from knowtrace.logs.source import Source
 
 NO_OUTCOME = -2
 
@@ -80,6 +80,12 @@ def read_outcomes(values: Ids, source: Source, column: str, options: Mapping[str
             negative,
             "negative scores, so -1 may not mean practice without evidence",
             by_mapping({"1": 1, "-1": 0, "-2": 0}),
+        )
+    if pass_mark is not None and pass_mark > 1 and 1.0 in distinct and distinct <= {1.0, 0.0, -1.0}:
+        refuse(
+            [code for code in scores if scores[code] == 1],
+            f"nothing above 1, so a pass mark of {pass_mark:g} would make every answer wrong",
+            "If the mark comes from the model's fit, and 1 is right here, give --pass-mark 1 (in Python, pass_mark=1).",
         )
     if pass_mark is None and (others := [code for code, score in scores.items() if score not in (1, 0, -1)]):
         if distinct <= {1.0, 2.0}:

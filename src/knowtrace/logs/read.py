@@ -7,7 +7,7 @@ from typing import Any, Unpack
 import numpy as np
 import polars as pl
 
-from knowtrace.core.errors import KnowtraceError, NoAnswersError, listed
+from knowtrace.core.errors import KnowtraceError, NoAnswersError, listed, quoted
 from knowtrace.core.progress import begin_stage
 from knowtrace.core.reading import ReadOptions
 from knowtrace.logs.columns import read_columns
@@ -15,13 +15,13 @@ from knowtrace.logs.files import open_source
 from knowtrace.logs.formats import Layout, find_layout, header_names
 from knowtrace.logs.ids import joined
 from knowtrace.logs.log import Log, Summary
-from knowtrace.logs.options import checked_options, recalled_options
+from knowtrace.logs.options import checked_read_options, recalled_options
 from knowtrace.logs.order import ask_about_dates, read_order, sort_keys
 from knowtrace.logs.outcomes import read_outcomes
 from knowtrace.logs.roles import undoubled
-from knowtrace.logs.rows import check_order, only_first_tries, without_blanks, without_repeats
+from knowtrace.logs.rows import check_counters, check_order, only_first_tries, without_blanks, without_repeats
 from knowtrace.logs.skills import one_entry_per_skill, skill_cells
-from knowtrace.logs.tables import Source
+from knowtrace.logs.source import Source
 
 
 def read_log(data: Any, **options: Unpack[ReadOptions]) -> Log:
@@ -49,14 +49,14 @@ def as_log(
     data: Any, options: Mapping[str, Any], remembered: Mapping[str, Any] | None = None, items: bool = False
 ) -> Log:
     """`data` as a Log. A model's `remembered` options fill in for missing ones; `items` are read on request."""
-    given = checked_options(options)
+    given = checked_read_options(options)
     if isinstance(data, Log):
         if changed := [name for name, value in given.items() if data.options.get(name) != value]:
             raise KnowtraceError(f"This Log has been read already. Pass {listed(changed)} to read_log instead.")
         return data
 
     begin_stage("Reading")
-    recalled = checked_options(remembered or {})
+    recalled = checked_read_options(remembered or {})
     source = open_source(data, given, header_names(recalled) + header_names(given))
     given = recalled_options(recalled, given, source) | given
     first_tries = given.get("attempts") == "first"
@@ -67,6 +67,7 @@ def as_log(
 
     log, *swapped = _read_rows(source, layout, given, items or first_tries)
     check_order(log, swapped)
+    check_counters(log)
     has_steps = log.steps is not None
     log = one_entry_per_skill(log, always_steps=layout.skill_separator is not None) if len(log) else log
     if not len(log):
@@ -99,7 +100,7 @@ def _read_rows(source: Source, layout: Layout, given: Mapping[str, Any], items: 
         column for role, columns in layout.roles.items() if role not in ("correct", "order") for column in columns
     ]
     log = Log(
-        Summary(source.name, layout.format, source.container, described, height),
+        Summary(source.name, layout.format, source.container, described, height, recoding=_recoding(given)),
         source,
         given,
         ids["student"],
@@ -123,3 +124,9 @@ def _read_rows(source: Source, layout: Layout, given: Mapping[str, Any], items: 
 
     orders = [] if order_column is None else read_order(order_column, source, given.get("day_first"))
     return [usable(replace(log, order=reading)) for reading in orders] or [usable(log)]
+
+
+def _recoding(options: Mapping[str, Any]) -> str | None:
+    if "pass_mark" in options:
+        return f"right from a score of {options['pass_mark']:g}"
+    return ", ".join(f"{quoted(text)} = {outcome}" for text, outcome in options.get("outcomes", {}).items()) or None

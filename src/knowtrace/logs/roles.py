@@ -7,7 +7,7 @@ from typing import Any
 from knowtrace.core.checks import suggestion
 from knowtrace.core.errors import KnowtraceError, listed, quoted
 from knowtrace.core.reading import ROLES
-from knowtrace.logs.tables import Source
+from knowtrace.logs.source import Source
 
 _REQUIRED = ("student", "skill", "correct")
 

@@ -52,6 +52,24 @@ def check_order(log: Log, swapped: list[Log]) -> None:
         )
 
 
+def check_counters(log: Log) -> None:
+    """Ask before sorting several files by a number that starts again in each."""
+    if (
+        log.order is None
+        or "order" in log.options
+        or not log.order.dtype.is_integer()
+        or len(log.source.part_starts()) < 2
+    ):
+        return
+    files = np.searchsorted(log.source.part_starts(), log.rows[(log.order <= 1).to_numpy()], side="right")
+    if len(np.unique(files)) > 1 and not np.array_equal(log.sequences.rows, replace(log, order=None).sequences.rows):
+        raise KnowtraceError(
+            f"{log.source.name}: column {quoted(log.summary.columns['order'])} starts again in each file, so sorting "
+            "by it would mix them. To take the files one after the other, use --no-order; to sort all the same, name "
+            "it with --order (in Python, order=False, order=)."
+        )
+
+
 def without_repeats(log: Log) -> Log:
     """Check that each step has one outcome, and keep each of its skills once."""
     assert log.leaders is not None and log.steps is not None

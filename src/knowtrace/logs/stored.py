@@ -1,6 +1,5 @@
-"""What all files share: decoding, errors, and reading a few columns at a time."""
+"""Files that Polars scans, a few columns and some rows at a time."""
 
-import codecs
 import contextlib
 import csv
 import zipfile
@@ -8,16 +7,11 @@ import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-import charset_normalizer
 import polars as pl
 
-from knowtrace.core.errors import KnowtraceError, printable, quoted
+from knowtrace.core.errors import KnowtraceError, printable
 from knowtrace.core.files import file_errors
-from knowtrace.logs.tables import Source
-
-# What tutors and spreadsheets write. Among more candidates, a short Western text is easily mistaken.
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]
-
+from knowtrace.logs.source import Source
 
 LARGE = 1 << 19
 """The rows from which a file is read in parts."""
@@ -42,26 +36,6 @@ def reading(name: str) -> Iterator[None]:
             f"{name} cannot be read as a table ({cause}). If it is cut short or damaged, export or download it again; "
             "in CSV, look for a stray double quote."
         ) from error
-
-
-def decoded(name: str, content: bytes, encoding: str | None) -> tuple[bytes, str]:
-    """The text as UTF-8 without a byte order mark, and the encoding that it had."""
-    if encoding is None:
-        match = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
-        if match is None:
-            raise KnowtraceError(
-                f"{name} is not a table, or has an unusual encoding. Give CSV, TSV, Parquet, JSON Lines or xlsx;"
-                " name an unusual encoding with --encoding, for example --encoding cp1251 (in Python, encoding=)."
-            )
-        encoding = match.encoding
-        if encoding == "utf_8":
-            return content.removeprefix(codecs.BOM_UTF8), "utf-8"
-    try:
-        return content.decode(encoding).encode().removeprefix(codecs.BOM_UTF8), codecs.lookup(encoding).name
-    except (LookupError, UnicodeError) as error:
-        raise KnowtraceError(
-            f"{name} cannot be read with encoding {quoted(encoding)}: {printable(str(error))}."
-        ) from None
 
 
 class StoredSource(Source):

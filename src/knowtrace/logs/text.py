@@ -13,8 +13,8 @@ import polars as pl
 from knowtrace.core.errors import KnowtraceError, counted
 from knowtrace.logs.header import SEARCHED_ROWS, column_names, find_header
 from knowtrace.logs.roles import plain
+from knowtrace.logs.source import MOST_COLUMNS
 from knowtrace.logs.stored import StoredSource
-from knowtrace.logs.tables import MOST_COLUMNS
 from knowtrace.logs.writing import without_guards
 
 LONGEST_LINE, _BLOCK = 1 << 20, 1 << 17
@@ -58,6 +58,10 @@ class TextSource(StoredSource):
         cells = ["correct", "student", "item", "skill"] if self.headerless else _cells(top, separator)
         # These systems never quote, and their cells can hold a lone double quote.
         self._unquoted = separator == "\t" and (self.headerless or "anonstudentid" in map(plain, cells))
+        self._spaced, self.decimal_commas = (
+            any(re.search(_spaced_quote(separator), line) for line in lines),
+            separator == ";",
+        )
         self._lines_above = start + (not self.headerless)
         # Polars overlooks a row with too many cells unless every column is read, so one more column catches them.
         scan = pl.scan_csv(
@@ -66,11 +70,14 @@ class TextSource(StoredSource):
             quote_char=None if self._unquoted else '"', raise_if_empty=False, extra_columns="ignore",
         )  # fmt: skip
         size = path.stat().st_size if path else len(text)
+        overflow = pl.col(_OVERFLOW).is_not_null()
+        if separator == "\t" and not self._unquoted:  # Many writers of TSV never quote, so two stray ones swallow rows.
+            overflow |= pl.any_horizontal(pl.all().str.contains(r"\n[^\t\n]*\t[^\t\n]*\t")).fill_null(False)
         container = f"{_SEPARATORS.get(separator, 'text')}, {encoding}"
         super().__init__(
             name,
             container,
-            scan.with_columns(pl.col(_OVERFLOW).is_not_null()),
+            scan.with_columns(overflow),
             path,
             size * len(lines) // (sum(map(len, lines)) + len(lines)),
         )
@@ -95,18 +102,27 @@ class TextSource(StoredSource):
         if (overflow := part.drop_in_place(_OVERFLOW)).any():
             raise KnowtraceError(
                 f"{self.name}: {self.place(start + overflow.arg_true()[0])} has more cells than the header has names. "
-                "A cell that holds the separator must be in double quotes."
+                "A cell that holds the separator or a double quote must be in double quotes."
             )
         return part
 
     def restore(self, texts: pl.Series) -> pl.Series:
-        if self._unquoted and (wrapped := texts.str.contains(r'^"([^"]|"")*"$')).any():  # As a spreadsheet saves them.
+        texts = texts.str.strip_chars_start(" ") if self._spaced else texts
+        if (self._unquoted or self._spaced) and (
+            wrapped := texts.str.contains(r'^"([^"]|"")*"$')
+        ).any():  # As a spreadsheet saves them.
             texts = texts.str.slice(1).str.head(-1).str.replace_all('""', '"').zip_with(wrapped, texts)
         return without_guards(texts)
 
     def place(self, row: int) -> str:
         """As a spreadsheet would number it."""
         return super().place(row + self._lines_above)
+
+
+def _spaced_quote(separator: str) -> str:
+    """A quoted cell after a space, as people type it. Polars keeps such quotes."""
+    mark = re.escape(separator)
+    return rf'{mark} +"[^"]+"({mark}|$)'
 
 
 def has_lone_returns(text: bytes) -> bool:

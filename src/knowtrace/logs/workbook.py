@@ -8,8 +8,8 @@ import polars as pl
 
 from knowtrace.core import checks
 from knowtrace.core.errors import KnowtraceError, listed, printable
+from knowtrace.logs.frames import PolarsSource
 from knowtrace.logs.header import SEARCHED_ROWS, column_names, find_header
-from knowtrace.logs.tables import PolarsSource
 
 MOST_CELLS = 200_000_000
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from knowtrace.core.checks import RESPELLED, class_text
 from knowtrace.core.errors import KnowtraceError, quoted
 from knowtrace.kernels.arrays import Integers
 from knowtrace.kernels.codes import numbered
@@ -50,12 +51,13 @@ def classes_in(log: Log, by: str, parameters: Collection[str], earlier: Mapping[
     codes, (skills, which) = codes + (keys[0] > 0), np.divmod(keys[keys > 0] - 1, len(distinct))
     found = distinct[which] - 1
     texts = names.gather(found // width) + PAIR_JOINER + names.gather(found % width) if kind == "pair" else None
-    return Classes(
-        codes.astype(np.int32, copy=False),
-        pl.DataFrame(
-            {"skill": log.skills.names.gather(skills), "class": names.gather(found) if texts is None else texts}
-        ),
+    table = pl.DataFrame(
+        {"skill": log.skills.names.gather(skills), "class": names.gather(found) if texts is None else texts}
     )
+    if kind == "pair" and names.str.contains("->", literal=True).any():  # Two pairs can then read alike, and are one.
+        first = table.with_row_index().select(pl.first("index").over("skill", "class").rank("dense")).to_series()
+        codes, table = np.append(0, first.to_numpy())[codes], table.unique(keep="first", maintain_order=True)
+    return Classes(codes.astype(np.int32, copy=False), table)
 
 
 def _column(log: Log, column: str) -> Ids:
@@ -68,7 +70,10 @@ def _column(log: Log, column: str) -> Ids:
             f"{log.source.name} has no column of items, which this model needs. Name it with --item; or, to treat "
             "every item as a typical one when predicting, use --no-item (in Python, item=, item=False)."
         )
-    return log.ids(column, "by")
+    ids = log.ids(column, "by")
+    if len(odd := ids.names.str.contains(RESPELLED).arg_true()):
+        return ids.renamed(ids.names.clone().scatter(odd, [class_text(text) for text in ids.names.gather(odd)]))
+    return ids
 
 
 def last_values(log: Log, column: str) -> pl.Series:

@@ -1,11 +1,13 @@
 """Any model, stepped through a log: the beliefs at each answer, and where each sequence ends."""
 
+import logging
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import polars as pl
 
+from knowtrace.core.errors import listed, quoted
 from knowtrace.core.levels import FACTORS
 from knowtrace.core.parameters import NAMES, NO_EVIDENCE, RIGHT, Parameters
 from knowtrace.core.progress import begin_stage
@@ -78,6 +80,12 @@ def class_codes(effects: Effects, log: Log, earlier: Mapping[str, Mapping[int, s
         found = classes_in(log, term.by, term.offsets, earlier.get(term.context.column))
         own = class_table(term).with_row_index("row", first).unique(["skill", "class"])
         rows = found.table.join(own, ["skill", "class"], "left", maintain_order="left")["row"].fill_null(0).to_numpy()
+        if len(rows) and not rows.any():
+            logging.getLogger("knowtrace").warning(
+                "The model knows none of the log's values of %s, so each gets its skill's values: the log has %s, "
+                "and the model %s.",
+                *(quoted(term.by), listed(found.table["class"], 2), listed(term.classes, 2)),
+            )
         classes[:, index] = np.append(0, rows)[found.codes]
         seen &= (classes[:, index] > 0) | (found.codes == 0)
         first += len(term.classes)

@@ -53,7 +53,7 @@ def read_params(table: Any) -> tuple[Columns, str]:
             f'{source.name} has a column {listed(near)}. If it is the forgetting rate, call it "forget".'
         )
     read = source.read(list(names.values()))
-    texts = pl.DataFrame({name: _cells(read.get_column(column)) for name, column in names.items()})
+    texts = pl.DataFrame({name: as_text(read.get_column(column)) for name, column in names.items()})
     # OATutor ships a skill whose name is empty, which CSV tells from a blank cell by its quotes.
     unnamed = read.get_column(names["skill"]).cast(pl.String) == ""
     filled = pl.any_horizontal(pl.exclude("skill").is_not_null())
@@ -68,12 +68,6 @@ def read_params(table: Any) -> tuple[Columns, str]:
             else [_number(text, kind) for text in column]
         )
     return from_pybkt(columns, source.name) if is_pybkt else columns, source.name
-
-
-def _cells(column: pl.Series) -> pl.Series:
-    if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary):
-        raise KnowtraceError(f"Column {listed([column.name])} holds {column.dtype} values; it needs text or numbers.")
-    return as_text(column)
 
 
 def _number(text: str | None, kind: type) -> Any:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from knowtrace.core import levels
 from knowtrace.core.belief import chance_right, update
+from knowtrace.core.checks import class_text
 from knowtrace.core.errors import KnowtraceError, listed
 from knowtrace.core.parameters import NO_EVIDENCE, RIGHT
 from knowtrace.model.effects import NO_FACTORS, PAIR_JOINER, Effects
@@ -54,7 +55,7 @@ class Stepper:
     def check_context(self, context: Mapping[str, Any]) -> None:
         if absent := [column for column in self.columns if column != "item" and column not in context]:
             raise KnowtraceError(
-                f"This model's parameters vary with {listed(absent)}, so context must give a value, or None, for that."
+                f"This model's parameters vary with {listed(absent)}, so context must name that, if only as null."
             )
 
     def step(
@@ -62,7 +63,7 @@ class Stepper:
     ) -> tuple[float, float]:
         """Bring `state` up to date, and give p_correct and the last skill's known_before."""
         if self._effects:
-            return self._richer_step(self._effects, state, skills, outcome, {**context, "student": student})
+            return self._richer_step(self._effects, state, skills, outcome, {**context, "student": class_text(student)})
         total = before = 0.0
         for skill in skills:
             prior, learn, forget, guess, slip = self.parameters.get(skill, self._pooled)
@@ -79,7 +80,7 @@ class Stepper:
         chances, context["correct"] = [0.0] * len(weights), str(outcome)
         for skill in skills:
             _, beliefs, earlier, rights, answers = state.get(skill) or (0.0, [0.0] * 3 * len(weights), {}, 0, 0)
-            beliefs, context["skill"] = list(beliefs), skill
+            beliefs, context["skill"] = list(beliefs), class_text(skill)
             p_correct, before = levels.observe(
                 beliefs, skill not in state, outcome, self._odds_of(effects, skill),
                 _factors(effects, skill, context, earlier), effects.limits_of(skill), effects.ceiling, weights, chances,

@@ -96,7 +96,7 @@ class Tracer:
         if not isinstance(context, Mapping | None):
             raise KnowtraceError('context must map columns to values, such as {"template": "t7"}.')
         self._stepper.check_context(given := {"item": item, **(context or {})})
-        return {column: _text(given[column]) for column in self._stepper.columns}
+        return {column: checks.class_text(checks.optional_id(given[column])) for column in self._stepper.columns}
 
     def p_correct(self, student: Any, skill: Any, item: Any = None, context: Mapping[str, Any] | None = None) -> float:
         """The chance of a right answer on a candidate question. Nothing is changed."""
@@ -185,12 +185,8 @@ def check_same_model(fingerprint: object, model: Model, source: str) -> None:
         )
 
 
-def _text(value: Any) -> str | None:
-    return None if value is None or value != value else checks.id_text(value) or None
-
-
 def _id(role: str, value: Any) -> str:
-    if (text := _text(value)) is None:
+    if (text := checks.optional_id(value)) is None:
         raise KnowtraceError(f"The {role} is blank. It needs an id.")
     return text
 

@@ -16,7 +16,7 @@ from knowtrace.kernels.grouping import sort_by_code
 from knowtrace.kernels.smoothing import smoothed
 from knowtrace.logs.log import Log
 from knowtrace.logs.read import as_log
-from knowtrace.logs.tables import Added
+from knowtrace.logs.source import Added
 from knowtrace.model.carrying import carried_from
 from knowtrace.model.filtering import Wanted, parameters_for, trace
 

@@ -13,6 +13,7 @@ from knowtrace.core.errors import KnowtraceError
 from knowtrace.core.parameters import NO_EVIDENCE
 from knowtrace.core.version import __version__
 from knowtrace.server import messages
+from knowtrace.server.answers import class_texts
 from knowtrace.server.database import UnavailableError, schema
 from knowtrace.server.gate import OPEN_PATH, Gate
 from knowtrace.server.store import ConflictError, Store
@@ -61,7 +62,7 @@ def create_app(store: Store, token: str) -> FastAPI:
     def predict(question: messages.Question) -> Response:
         """The chance of a right answer on a candidate question. Nothing is stored."""
         store.stepper.check_context(context := question.context or {})
-        state, texts = store.state_of(question.student), context | {"item": question.item}
+        state, texts = store.state_of(question.student), class_texts(context | {"item": question.item})
         p_correct, _ = store.stepper.step(state, question.student, question.distinct_skills(), NO_EVIDENCE, texts)
         return _json({"p_correct": p_correct})
 

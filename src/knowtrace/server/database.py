@@ -142,7 +142,8 @@ class Database:
         """Empty SQLite's write-ahead log, which still holds what was just erased."""
         if self.is_sqlite:
             with self.reading() as connection:
-                connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+                if connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar():
+                    raise UnavailableError(f"Cannot clear the log of {self.name} while it is being read.")
 
     def close(self) -> None:
         self._engine.dispose()

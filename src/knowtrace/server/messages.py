@@ -15,6 +15,7 @@ from knowtrace.server.answers import (
     MOST_CONTEXT,
     MOST_SKILLS,
     NO_CONTROLS,
+    RESERVED,
     Answer,
     context_json,
 )
@@ -27,11 +28,27 @@ def _as_id(value: Any) -> Any:
     return id_text(value) if type(value) in (str, int) else value
 
 
+def _as_class(value: Any) -> Any:
+    return id_text(value) if type(value) in (str, int, float, bool) else value
+
+
+def _few_bytes(skill: str) -> str:
+    if len(skill.encode()) > LONGEST_SKILL:
+        raise ValueError(f"a skill may have {LONGEST_SKILL:,} bytes")
+    return skill
+
+
+def _not_reserved(column: str) -> str:
+    if column in RESERVED:
+        raise ValueError(f"{', '.join(RESERVED)} cannot be part of a context")
+    return column
+
+
 def _seconds(value: Any) -> Any:
     if not isinstance(value, str):
         return value
     try:
-        moment = datetime.fromisoformat(value)
+        moment = datetime.fromisoformat(value if value[4:5] == "-" else "")  # It would take mere digits for a date.
     except ValueError:
         raise ValueError("write a time as 2024-03-31T14:05:00Z, or as a number of seconds since 1970") from None
     return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
@@ -44,8 +61,13 @@ def _not_milliseconds(seconds: float) -> float:
 
 
 Id = Annotated[str, Field(min_length=1, max_length=LONGEST_ID, pattern=NO_CONTROLS), BeforeValidator(_as_id)]
-Skill = Annotated[str, Field(min_length=1, max_length=LONGEST_SKILL, pattern=NO_CONTROLS), BeforeValidator(_as_id)]
-Text = Annotated[str, Field(max_length=LONGEST_TEXT, pattern=NO_CONTROLS), BeforeValidator(_as_id)]
+Skill = Annotated[
+    str,
+    Field(min_length=1, max_length=LONGEST_SKILL, pattern=NO_CONTROLS),
+    AfterValidator(_few_bytes),
+    BeforeValidator(_as_id),
+]
+Text = Annotated[str, Field(max_length=LONGEST_TEXT, pattern=NO_CONTROLS), BeforeValidator(_as_class)]
 Time = Annotated[
     float,
     Field(strict=True, allow_inf_nan=False),
@@ -60,7 +82,7 @@ class Question(BaseModel):
     student: Id
     skills: list[Skill] = Field(min_length=1, max_length=MOST_SKILLS)
     item: Text | None = None
-    context: dict[Id, Text | None] | None = Field(
+    context: dict[Annotated[Id, AfterValidator(_not_reserved)], Text | None] | None = Field(
         None, max_length=MOST_CONTEXT, description="Other columns that a model's parameters can vary with."
     )
 

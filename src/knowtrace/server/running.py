@@ -12,10 +12,11 @@ import uvicorn
 from fastapi import FastAPI
 
 from knowtrace.core import checks
-from knowtrace.core.errors import KnowtraceError, counted, listed, printable
+from knowtrace.core.errors import KnowtraceError, counted, listed, printable, quoted
 from knowtrace.core.findings import CODES, ERROR
 from knowtrace.model.load import load
 from knowtrace.model.model import Model
+from knowtrace.server.answers import LONGEST_SKILL
 from knowtrace.server.app import create_app
 from knowtrace.server.database import Database
 from knowtrace.server.store import Store
@@ -33,6 +34,7 @@ def serve(
     if not (token := os.environ.get(_TOKEN, "").strip()):
         say(f"{_TOKEN} is not set, so this run's token is: {(token := secrets.token_urlsafe(32))}")
     store = Store(database := Database(url), model, threshold)
+    _check_context(store, despite_errors, say)
     if replayed := store.replay_all():
         say(f"Replayed the answers of {counted(replayed, 'student')} under this model.")
     place = f"[{host}]" if ":" in host else host
@@ -68,8 +70,22 @@ def _check_model(model: Model, threshold: float, despite_errors: bool, say: Call
         if not despite_errors:
             raise KnowtraceError(f"{problem} See `knowtrace audit`; refit or repair, or go on with --despite-errors.")
         say(problem)
+    if long := [skill for skill in model.skills if len(skill.encode()) > LONGEST_SKILL]:
+        say(f"Answers will be refused for {counted(len(long), 'skill')} with names of over {LONGEST_SKILL:,} bytes.")
     if beyond := [skill for skill, finding in findings if finding.code == "mastery_unreachable"]:
         say(f"Right answers never reach the threshold in {counted(len(beyond), 'skill')} ({listed(beyond, 3)}).")
+
+
+def _check_context(store: Store, despite_errors: bool, say: Callable[[str], None]) -> None:
+    for column in store.stepper.columns:
+        if column != "item" and (lacking := store.answers_without(column)):
+            problem = f"The model varies with {quoted(column)}, which {counted(lacking, 'stored answer')} lack."
+            if not despite_errors:
+                raise KnowtraceError(
+                    f"{problem} Import their log again with --context {quoted(column)}, or treat it as blank there "
+                    "with --despite-errors."
+                )
+            say(problem)
 
 
 def _free_port(host: str, port: int) -> int:

@@ -19,14 +19,16 @@ from pydantic_core import from_json, to_json
 from knowtrace.core.errors import KnowtraceError
 from knowtrace.model.model import Model
 from knowtrace.model.stepping import WEIGHTS, SkillMastery, State, Stepper, mastery_of, skill_mastery
-from knowtrace.server.answers import JOINER, Answer
+from knowtrace.server.answers import JOINER, Answer, Stored
 from knowtrace.server.database import Database, answers, states
 
 Value = TypeVar("Value")
 Reply = dict[str, Any]
 
 _CONTENT = [answers.c[name] for name in Answer._fields]
-_STORED = sa.select(*_CONTENT, answers.c.p_correct, answers.c.model).where(answers.c.id.in_(sa.bindparam("keys")))
+_STORED = sa.select(*_CONTENT, answers.c.time, answers.c.p_correct, answers.c.model).where(
+    answers.c.id.in_(sa.bindparam("keys"))
+)
 _STATES = sa.select(states).where(states.c.key.in_(sa.bindparam("keys")))
 _ONE_STUDENT = (states.c.key >= sa.bindparam("low")) & (states.c.key < sa.bindparam("high"))
 _STATES_OF = sa.select(states).where(_ONE_STUDENT)
@@ -60,9 +62,8 @@ def _rows(connection: sa.Connection, statement: Any, keys: Iterable[str]) -> Ite
         yield from connection.execute(statement, {"keys": some}).all()
 
 
-def stored_answers(connection: sa.Connection, ids: Iterable[str]) -> dict[str, tuple[Any, ...]]:
-    """id -> the answer's fields, then p_correct and model."""
-    return {row[0]: tuple(row) for row in _rows(connection, _STORED, ids)}
+def stored_answers(connection: sa.Connection, ids: Iterable[str]) -> dict[str, Stored]:
+    return {row[0]: Stored(Answer._make(row[:-3]), *row[-3:]) for row in _rows(connection, _STORED, ids)}
 
 
 def mark_for_replay(database: Database, connection: sa.Connection, students: Collection[str]) -> None:
@@ -72,6 +73,18 @@ def mark_for_replay(database: Database, connection: sa.Connection, students: Col
         )
         heads = _rows(connection, latest.group_by(answers.c.student), students)
         database.put_states(connection, [(name + JOINER, json.dumps([None, at, None])) for name, at in heads])
+
+
+def _claim(request: Sequence[Answer], claimed: dict[str, Answer]) -> ConflictError | None:
+    """Add a request's new answers to `claimed`, unless one of its ids is taken by other content."""
+    own: dict[str, Answer] = {}
+    for position, answer in enumerate(request):
+        first = claimed.get(answer.id) or own.setdefault(answer.id, answer)
+        if first is not answer and not answer.repeats(first):
+            which = f"The id of answer {position} (counting from 0)" if len(request) > 1 else "This id"
+            return ConflictError(f"{which} was sent before with other content. Nothing was stored.")
+    claimed.update(own)
+    return None
 
 
 def _span(student: str) -> dict[str, str]:
@@ -87,53 +100,41 @@ class Store:
         """Store several requests in one transaction, each whole or not at all, and give each one's replies."""
         with self.database.writing() as connection:
             known = stored_answers(connection, {answer.id for request in requests for answer in request})
-            conflicts = [self._claim(request, known) for request in requests]
+            claimed = {id: stored.answer for id, stored in known.items()}
+            conflicts = [_claim(request, claimed) for request in requests]
             accepted = [
                 a for request, conflict in zip(requests, conflicts, strict=True) if not conflict for a in request
             ]
             replies = iter(self._apply(connection, accepted, known))
         return [found or [next(replies) for _ in request] for request, found in zip(requests, conflicts, strict=True)]
 
-    @staticmethod
-    def _claim(request: Sequence[Answer], known: dict[str, tuple[Any, ...]]) -> ConflictError | None:
-        """Add a request's new answers to `known`, unless one of its ids is taken by other content."""
-        own: dict[str, Answer] = {}
-        for position, answer in enumerate(request):
-            if (known.get(answer.id) or own.setdefault(answer.id, answer))[: len(answer)] != answer:
-                which = f"The id of answer {position} (counting from 0)" if len(request) > 1 else "This id"
-                return ConflictError(f"{which} was sent before with other content. Nothing was stored.")
-        known.update(own)
-        return None
-
-    def _apply(
-        self, connection: sa.Connection, accepted: list[Answer], known: dict[str, tuple[Any, ...]]
-    ) -> list[Reply]:
+    def _apply(self, connection: sa.Connection, accepted: list[Answer], known: dict[str, Stored]) -> list[Reply]:
         skills = [answer.skills.split(JOINER) for answer in accepted]
         keys = {f"{a.student}{JOINER}{skill}" for a, own in zip(accepted, skills, strict=True) for skill in (*own, "")}
-        students = self._students(_rows(connection, _STATES, keys))
-        now, rows, changed = time.time(), [], set()
+        students, now, new = self._students(_rows(connection, _STATES, keys)), time.time(), []
         replies: list[Any] = []
         for answer, own in zip(accepted, skills, strict=True):
-            student, p_correct, stored = students[answer.student], None, known[answer.id]
-            if isinstance(stored, Answer):
+            student = students[answer.student]
+            if (stored := known.get(answer.id)) is None:
                 # Without a time of its own, an answer is the student's latest, whatever the workers' clocks say.
                 at = max(now, student.latest) if answer.sent_time is None else answer.sent_time
                 student.current, student.latest = student.current and at >= student.latest, max(at, student.latest)
                 p_correct = self._step(student, answer, own) if student.current else None
-                rows.append((*answer, at, p_correct, self._model))
-                known[answer.id] = rows[-1]
-                changed.add(answer.student)
-            elif stored[-1] == self._model:
-                p_correct = stored[-2]
-            student.current = student.current and p_correct is not None
-            replies.append(self._reply(student, own, p_correct) if student.current else None)
+                new.append(stored := Stored(answer, at, p_correct, self._model))
+                known[answer.id] = stored
+            student.current = student.current and stored.p_correct is not None and stored.model == self._model
+            replies.append(self._reply(student, own, stored.p_correct) if student.current else None)
+
+        behind = {name for name, student in students.items() if not student.current}
+        rows = [(*answer, at, None if answer.student in behind else p, model) for answer, at, p, model in new]
         self.database.add_answers(connection, rows)
-        if behind := [name for name, student in students.items() if not student.current]:
+        if behind:
             chances: dict[str, float | None] = dict.fromkeys(answer.id for answer in accepted)
             students |= self._replayed(connection, behind, chances)
             for i, answer in enumerate(accepted):
-                replies[i] = replies[i] or self._reply(students[answer.student], skills[i], chances[answer.id])
-        self._save(connection, {name: students[name] for name in changed.union(behind)})
+                if answer.student in behind:
+                    replies[i] = self._reply(students[answer.student], skills[i], chances[answer.id])
+        self._save(connection, {name: students[name] for name in behind.union(row.answer.student for row in new)})
         return replies
 
     def _step(self, student: _Student, answer: Answer, skills: list[str]) -> float:
@@ -193,6 +194,13 @@ class Store:
             with self.database.writing() as connection:
                 self._save(connection, self._replayed(connection, some, {}))
         return len(behind)
+
+    def answers_without(self, column: str) -> int:
+        """How many stored answers have no such context, not even a blank."""
+        # In JSON, only a key's closing quote is both unescaped and followed by a colon.
+        has = sa.func.coalesce(answers.c.context, "").contains(json.dumps(column) + ":", autoescape=True)
+        with self.database.reading() as connection:
+            return connection.scalar(sa.select(sa.func.count()).select_from(answers).where(~has)) or 0
 
     def state_of(self, name: str) -> State:
         with self.database.reading() as connection:

@@ -10,15 +10,16 @@ import sqlalchemy as sa
 
 from knowtrace.core.errors import KnowtraceError, quoted
 from knowtrace.core.progress import advance_progress, begin_stage
+from knowtrace.core.reading import ANSWER_ID
 from knowtrace.logs.log import Log
 from knowtrace.server import answers as limits
 from knowtrace.server.answers import JOINER, Answer, context_json
 from knowtrace.server.database import Database, answers
 from knowtrace.server.store import mark_for_replay, stored_answers
 
-ANSWER_ID = "answer_id"
 _EXPORTED = {"student": str, "skill": str, "correct": int, "item": str, "order": float, "step": int, ANSWER_ID: str}
 _AT_ONCE = 50_000
+_WIDEN = answers.update().where(answers.c.id == sa.bindparam("own")).values(context=sa.bindparam("more"), model=None)
 
 
 def exported(database: Database) -> pl.DataFrame:
@@ -36,7 +37,7 @@ def exported(database: Database) -> pl.DataFrame:
     for name in sorted({name for context in contexts.values() for name in context}):
         values = {text: context[name] for text, context in contexts.items() if name in context}
         column = stored.replace_strict(values, default=None, return_dtype=pl.String)
-        table = table.with_columns(column.alias(f"{name}_context" if name in _EXPORTED else name))
+        table = table.with_columns(column.alias(name))
     return table if table["item"].count() else table.drop("item")
 
 
@@ -47,22 +48,38 @@ def import_log(database: Database, log: Log, context: Sequence[str]) -> tuple[in
     with database.writing() as connection:
         students = set()
         for part in table.iter_slices(_AT_ONCE):
-            known, rows = stored_answers(connection, part["id"]), []
+            known = {
+                id: own.answer._replace(sent_time=own.time)
+                for id, own in stored_answers(connection, part["id"]).items()
+            }
+            rows, widened = [], []
             for row, answer in _answers(part):
-                # An export holds the time that an answer was given, so the one that was sent may differ.
-                if known.setdefault(answer.id, answer)[: len(answer) - 1] != answer[:-1]:
-                    raise KnowtraceError(
-                        f"{log.source.name}: the {ANSWER_ID} in {log.source.place(row)} is stored with other content. "
-                        "Nothing was imported."
-                    )
-                if known[answer.id] is answer:
+                if (stored := known.setdefault(answer.id, answer)) is answer:
                     rows.append((*answer, answer.sent_time, None, None))
-                    students.add(answer.student)
+                elif (merged := _with_more_context(stored, answer)) is None:
+                    raise KnowtraceError(
+                        f"{log.source.name}: the answer in {log.source.place(row)} is stored already, with other "
+                        "content or context. Nothing was imported."
+                    )
+                elif merged.context == stored.context:
+                    continue
+                else:
+                    widened.append({"own": answer.id, "more": merged.context})
+                students.add(answer.student)
             database.add_answers(connection, rows)
+            if widened:
+                connection.execute(_WIDEN, widened)
             new += len(rows)
             advance_progress(part.height)
         mark_for_replay(database, connection, students)
     return new, table.height - new
+
+
+def _with_more_context(stored: Answer, again: Answer) -> Answer | None:
+    """A log that is imported again may bring more columns. None if it contradicts what is stored."""
+    old, new = (json.loads(answer.context or "{}") for answer in (stored, again))
+    merged = stored._replace(context=context_json(new | old))
+    return merged if again._replace(context=context_json(old | new)).repeats(merged) else None
 
 
 def _answers(part: pl.DataFrame) -> Iterator[tuple[int, Answer]]:
@@ -75,6 +92,8 @@ def _as_answers(log: Log, context: Sequence[str]) -> pl.DataFrame:
     source, exported_here = log.source, ANSWER_ID in log.source.columns
     if exported_here:
         context = [name for name in source.columns if name not in _EXPORTED]
+    if taken := [name for name in context if name in limits.RESERVED]:
+        raise KnowtraceError(f"--context cannot name {quoted(taken[0])}, which is one of an answer's own fields.")
     order = pl.zeros(len(log), eager=True) if log.order is None else log.order
     seconds = order.cast(pl.Datetime("us")).dt.epoch("us") / 1e6 if order.dtype in (pl.Date, pl.Datetime) else order
     table = log.answers.select("row", "student", "skill", "correct").with_columns(
@@ -87,11 +106,20 @@ def _as_answers(log: Log, context: Sequence[str]) -> pl.DataFrame:
     longest = {"student": limits.LONGEST_ID, "id": limits.LONGEST_ID, "skill": limits.LONGEST_SKILL}
     for column in (*table["student", "skill", "item", "id"], *texts):
         most = longest.get(column.name, limits.LONGEST_TEXT)
-        if len(bad := ((column.str.len_chars() > most) | ~column.str.contains(limits.NO_CONTROLS)).arg_true()):
-            raise KnowtraceError(
-                f"{source.name}: the {quoted(column.name)} in {source.place(table['row'][bad[0]])} has a control "
-                f"character or over {most:,} characters, which the service does not store."
+        sizes = column.str.len_bytes() if column.name == "skill" else column.str.len_chars()
+        faults = {
+            f"is longer than the service's limit of {most:,}": sizes > most,
+            "has a control character, which the service does not store": ~column.str.contains(limits.NO_CONTROLS),
+        }
+        if column.name in (*context, "item") and log.leaders is not None:
+            faults["differs within a step, where the service keeps one value"] = column.ne_missing(
+                column.gather(log.leaders)
             )
+        for fault, found in faults.items():
+            if len(bad := found.arg_true()):
+                raise KnowtraceError(
+                    f"{source.name}: the {quoted(column.name)} in {source.place(table['row'][bad[0]])} {fault}."
+                )
     if (table["time"].abs() > limits.LATEST_TIME).any():
         raise KnowtraceError(
             f"{source.name}: the service reads numbers in column {quoted(log.summary.columns['order'])} as seconds "

@@ -21,10 +21,11 @@ from knowtrace.fitting.limits import check_named_skills, limits_and_priors
 from knowtrace.fitting.options import OPTION_NAMES, Options, checked_options
 from knowtrace.fitting.sample import even_ranks, sample_at
 from knowtrace.kernels.grouping import Sequences
+from knowtrace.logs.frames import PolarsSource
 from knowtrace.logs.log import Log
 from knowtrace.logs.read import as_log
 from knowtrace.logs.roles import find_column
-from knowtrace.logs.tables import Added, PolarsSource
+from knowtrace.logs.source import Added
 from knowtrace.model import tracing
 from knowtrace.model.columns import COLUMNS
 from knowtrace.model.model import Model, checked_model

@@ -11,11 +11,11 @@ from pyspark.sql import functions as sql
 from knowtrace.core.errors import KnowtraceError, quoted
 from knowtrace.kernels.arrays import Integers
 from knowtrace.logs.formats import find_layout
+from knowtrace.logs.frames import PolarsSource
 from knowtrace.logs.ids import encode
-from knowtrace.logs.options import checked_options, recalled_options
+from knowtrace.logs.options import checked_read_options, recalled_options
 from knowtrace.logs.outcomes import NO_OUTCOME, read_outcomes
 from knowtrace.logs.roles import plain
-from knowtrace.logs.tables import PolarsSource
 
 NAME = "The Spark DataFrame"
 PART, ROW = "knowtrace_part", "knowtrace_row"
@@ -46,12 +46,21 @@ def column(name: str) -> Any:
 def plan_for(data: DataFrame, options: Mapping[str, Any], remembered: Mapping[str, Any]) -> Plan:
     if not hasattr(data, "sparkSession"):
         raise KnowtraceError(f"Expected a Spark DataFrame, not {quoted(type(data).__name__)}. Use knowtrace itself.")
-    header, given = PolarsSource(pl.DataFrame(schema=data.columns), NAME), checked_options(options)
-    given = recalled_options(checked_options(remembered), given, header) | given
+    header, given = (
+        PolarsSource(pl.DataFrame(schema=list(dict.fromkeys(data.columns))), NAME),
+        checked_read_options(options),
+    )
+    given = recalled_options(checked_read_options(remembered), given, header) | given
     layout = find_layout(header, given, given.get("attempts") == "first")
     roles = {role: columns[0] for role, columns in layout.roles.items()}
     if "order" not in roles or ("order" not in given and plain(roles["order"]) == "time"):
         raise KnowtraceError(f"{NAME} has no order of its own. Name a column of numbers or times with order=.")
+    if len({name.casefold() for name in data.columns}) < len(data.columns):
+        raise KnowtraceError(f"{NAME} has two columns whose names differ at most in case. Rename or drop one.")
+    if data.schema[roles["order"]].dataType.typeName() == "string":  # Only the whole column could settle its format.
+        raise KnowtraceError(
+            f"{NAME}: column {quoted(roles['order'])} gives the order, but is text. Cast it to a number or a time."
+        )
     nested = data.schema[roles["skill"]].dataType.typeName() in ("array", "map", "struct")
     for unsupported, what in (
         (layout.format not in ("plain table", "pyBKT"), f"a raw {layout.format} export"),
