@@ -1,5 +1,6 @@
 """Independent tasks on several threads. How work is cut never depends on the number of threads."""
 
+import _thread
 import contextvars
 import os
 import threading
@@ -56,16 +57,19 @@ def in_threads(work: Callable[[Task], Result], tasks: Sequence[Task], worthwhile
         except BaseException as failure:
             failures.append(failure)
 
-    helpers = [
-        threading.Thread(target=contextvars.copy_context().run, args=[take_tasks])
-        for _ in range(min(thread_count(), len(tasks)) - 1 if worthwhile else 0)
-    ]
+    def help_out(busy: threading.Lock) -> None:
+        with busy:
+            take_tasks()
+
+    helpers = [threading.Lock() for _ in range(min(thread_count(), len(tasks)) - 1 if worthwhile else 0)]
     try:
-        for helper in helpers:
-            helper.start()
+        # `threading.Thread` would wait for each to start and to end. One that starts too late finds no task.
+        for busy in helpers:
+            _thread.start_new_thread(contextvars.copy_context().run, (help_out, busy))
         contextvars.copy_context().run(take_tasks)
-        for helper in helpers:
-            helper.join()
+        for busy in helpers:
+            with busy:
+                pass
     except BaseException as interruption:
         failures.append(interruption)
     if failures:
